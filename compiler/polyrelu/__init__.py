@@ -1,0 +1,1 @@
+"""Compile a polynomial to a small ReLU network with a proven error bound."""

@@ -1,0 +1,1 @@
+"""Load, run and check polyrelu models. Imports nothing from the compiler."""

@@ -1,0 +1,81 @@
+"""The hints that guide the checker. A wrong hint can cause a rejection, never a wrong bound."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .polynomial import Polynomial
+from .statement import reading
+
+MAX_BYTES = 1 << 29  # of one table, unpacked
+
+
+class Role(IntEnum):
+    CARRIER = 0  # never negative, so its ReLU does nothing
+    LANE = 1  # part of the square `group`
+    KNOT = 2  # the knot `group`
+    PLUS = 3  # relu(t) in t = relu(t) - relu(-t); `group` pairs the two halves
+    MINUS = 4
+
+
+# One row for each hidden neuron, layer by layer. A lane's neurons in one layer read one scalar,
+# t = sign * (weights @ h) + shift, and add tap * neuron to the square.
+NEURON = np.dtype([("role", "i1"), ("sign", "i1"), ("group", "<i4"), ("shift", "<f8"), ("tap", "<f8")])
+# One row for each atom (square or knot), in program order: the range of its operand.
+ATOM = np.dtype([("lo", "<f8"), ("hi", "<f8")])
+# The schedule's product `node` = a*b is the sum over its rows of weight * (left*a + right*b)^2.
+PRODUCT = np.dtype([("node", "<i4"), ("atom", "<i4"), ("weight", "<f8"), ("left", "<f8"), ("right", "<f8")])
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """With a `schedule`, the proof goes node by node along it. Without one, it expands."""
+
+    neurons: NDArray[np.void]
+    atoms: NDArray[np.void]
+    products: NDArray[np.void]
+    schedule: Polynomial | None = None
+
+    def to_metadata(self) -> dict[str, str]:
+        data = {
+            "neurons": _pack(self.neurons),
+            "atoms": _pack(self.atoms),
+            "products": _pack(self.products),
+            "schedule": self.schedule and self.schedule.to_json(),
+        }
+        return {"polyrelu.certificate": json.dumps(data, separators=(",", ":"))}
+
+
+def read_certificate(metadata: Mapping[str, str], variables: int) -> Certificate:
+    with reading("certificate"):
+        data = json.loads(metadata["polyrelu.certificate"])
+        return Certificate(
+            _unpack(data["neurons"], NEURON),
+            _unpack(data["atoms"], ATOM),
+            _unpack(data["products"], PRODUCT),
+            None if data["schedule"] is None else Polynomial.from_json(data["schedule"], variables),
+        )
+
+
+def _pack(table: NDArray[np.void]) -> str:
+    return base64.b64encode(zlib.compress(table.tobytes())).decode()
+
+
+def _unpack(text: str, row: np.dtype[Any]) -> NDArray[np.void]:
+    try:
+        raw = zlib.decompressobj().decompress(base64.b64decode(text, validate=True), MAX_BYTES)
+    except zlib.error as fault:
+        raise ValueError(fault) from fault
+    table = np.frombuffer(raw, row)
+    if not all(np.isfinite(table[field]).all() for field in row.names or ()):
+        raise ValueError("a hint is not finite")
+    return table

@@ -1,0 +1,247 @@
+"""Polynomials as flat lists of nodes with exact numbers, so that nothing here parses text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import isqrt
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from .errors import InputError
+from .limits import MAX_DEGREE, MAX_NODES, MAX_NUMBER_BITS
+
+T = TypeVar("T")
+Op = Literal["input", "const", "scale", "add", "mul", "pi", "sqrt", "inverse"]
+IRRATIONAL = ("pi", "sqrt", "inverse")  # the last two take a constant
+
+
+class Node(NamedTuple):
+    """One operation on earlier nodes. `value` is an input's position, a constant or a scale factor."""
+
+    op: Op
+    args: tuple[int, ...] = ()
+    value: Fraction | int = 0
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """One or more polynomials that share subexpressions. `roots` holds each output's node."""
+
+    nodes: tuple[Node, ...]
+    roots: tuple[int, ...]
+
+    def fold(
+        self,
+        inputs: Sequence[T],
+        number: Callable[[Fraction], T],
+        multiply: Callable[[T, T], T] | None = None,
+    ) -> list[T]:
+        """Evaluate each output in any ring. `number` makes a ring element of a rational.
+
+        Irrational constants must be gone: `exact.rationalise` replaces them.
+        """
+        last_use = {arg: k for k, node in enumerate(self.nodes) for arg in node.args}
+        last_use.update(dict.fromkeys(self.roots, -1))
+        values: list[Any] = []
+        for k, (op, args, value) in enumerate(self.nodes):
+            result: Any
+            if op == "mul":
+                a, b = values[args[0]], values[args[1]]
+                result = multiply(a, b) if multiply else a * b
+            elif op == "scale":
+                result = values[args[0]] * number(Fraction(value))
+            elif op == "add":
+                result = _sum([values[arg] for arg in args])
+            elif op == "input":
+                result = inputs[int(value)]
+            elif op == "const":
+                result = number(Fraction(value))
+            else:
+                raise ValueError(f"cannot fold the irrational node {op}")
+            values.append(result)
+            for arg in args:
+                if last_use[arg] == k:
+                    values[arg] = None
+        return [values[root] for root in self.roots]
+
+    def to_json(self) -> dict[str, Any]:
+        # Hexadecimal, because Python refuses to convert long decimal integers.
+        def row(node: Node) -> list[Any]:
+            if node.op in ("const", "scale"):
+                return [node.op, *node.args, f"{node.value.numerator:x}/{node.value.denominator:x}"]
+            return [node.op, node.value] if node.op == "input" else [node.op, *node.args]
+
+        return {"nodes": [row(node) for node in self.nodes], "roots": list(self.roots)}
+
+    @staticmethod
+    def from_json(data: Any, variables: int) -> Polynomial:
+        """Rebuild a polynomial from untrusted JSON, under the same rules and limits as any other."""
+        build = Builder()
+        made: list[int] = []
+
+        def earlier(k: Any) -> int:
+            if type(k) is not int or not 0 <= k < len(made):
+                raise InputError(f"node {len(made)} of the polynomial reads a node that is not before it")
+            return made[k]
+
+        def rational(text: str) -> Fraction:
+            if len(text) > MAX_NUMBER_BITS:
+                raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
+            top, bottom = text.split("/")
+            return Fraction(int(top, 16), int(bottom, 16))
+
+        for row in data["nodes"]:
+            match row:
+                case ["mul", a, b]:
+                    made.append(build.mul(earlier(a), earlier(b)))
+                case ["scale", a, str(text)]:
+                    made.append(build.scale(earlier(a), rational(text)))
+                case ["add", *args]:
+                    made.append(build.add(map(earlier, args)))
+                case ["input", int(position)] if 0 <= position < variables:
+                    made.append(build.input(position))
+                case ["const", str(text)]:
+                    made.append(build.const(rational(text)))
+                case ["pi"]:
+                    made.append(build.pi())
+                case ["sqrt", a]:
+                    made.append(build.sqrt(earlier(a)))
+                case ["inverse", a]:
+                    made.append(build.inverse(earlier(a)))
+                case _:
+                    raise InputError(f"node {len(made)} of the polynomial is malformed")
+        return build.finish(map(earlier, data["roots"]))
+
+
+def _sum(values: list[Any]) -> Any:
+    """Add in pairs: a running total would copy a long polynomial once for each term."""
+    while len(values) > 1:
+        values = [a + b for a, b in zip(values[::2], values[1::2], strict=False)] + values[len(values) & ~1 :]
+    return values[0]
+
+
+class Builder:
+    """Makes a Polynomial. Equal nodes are shared, rationals are folded, and limits are enforced.
+
+    Scale factors move outside products, so `2*x*y` and `3*x*y` share `x*y`.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.degrees: list[int] = []  # as written: cancellation is not noticed
+        self._seen: dict[Node, int] = {}
+
+    def _node(self, node: Node, degree: int) -> int:
+        index = self._seen.setdefault(node, len(self.nodes))
+        if index == len(self.nodes):
+            if degree > MAX_DEGREE:
+                raise InputError(f"the degree passes the limit of {MAX_DEGREE:,}")
+            if index >= MAX_NODES:
+                raise InputError(f"the polynomial passes the limit of {MAX_NODES:,} operations")
+            if max(node.value.numerator.bit_length(), node.value.denominator.bit_length()) > MAX_NUMBER_BITS:
+                raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
+            self.nodes.append(node)
+            self.degrees.append(degree)
+        return index
+
+    def rational(self, a: int) -> Fraction | None:
+        """The node's value, if it is a rational constant."""
+        return Fraction(self.nodes[a].value) if self.nodes[a].op == "const" else None
+
+    def input(self, position: int) -> int:
+        return self._node(Node("input", (), position), 1)
+
+    def const(self, value: Fraction | int) -> int:
+        return self._node(Node("const", (), Fraction(value)), 0)
+
+    def scale(self, a: int, factor: Fraction | int) -> int:
+        op, args, value = self.nodes[a]
+        if op == "const" or not factor:
+            return self.const(value * factor)
+        if op == "scale":
+            a, factor = args[0], factor * value
+        return a if factor == 1 else self._node(Node("scale", (a,), Fraction(factor)), self.degrees[a])
+
+    def add(self, terms: Iterable[int]) -> int:
+        args = [a for a in terms if self.nodes[a].op != "const" or self.nodes[a].value]
+        if all(self.nodes[a].op == "const" for a in args):
+            total = self.const(0)
+            for a in args:  # one at a time, so that the limit on numbers applies as the sum grows
+                total = self.const(self.nodes[total].value + self.nodes[a].value)
+            return total
+        if len(args) == 1:
+            return args[0]
+        return self._node(Node("add", tuple(args)), max(self.degrees[a] for a in args))
+
+    def mul(self, a: int, b: int) -> int:
+        for this, other in ((a, b), (b, a)):
+            op, args, value = self.nodes[this]
+            if op == "const":
+                return self.scale(other, value)
+            if op == "scale":
+                return self.scale(self.mul(*((args[0], b) if this == a else (a, args[0]))), value)
+        return self._node(Node("mul", (a, b)), self.degrees[a] + self.degrees[b])
+
+    def power(self, a: int, exponent: int) -> int:
+        """a^exponent, by repeated squaring."""
+        if exponent * max(self.degrees[a], 1) > MAX_DEGREE:
+            raise InputError(f"the degree passes the limit of {MAX_DEGREE:,}")
+        result = self.const(1)
+        for bit in f"{exponent:b}":
+            result = self.mul(result, result)
+            if bit == "1":
+                result = self.mul(result, a)
+        return result
+
+    def pi(self) -> int:
+        return self._node(Node("pi"), 0)
+
+    def sqrt(self, a: int) -> int:
+        if self.degrees[a]:
+            raise InputError("the square root of a variable is not a polynomial")
+        if (value := self.rational(a)) is not None:
+            if value < 0:
+                raise InputError("the square root of a negative number is not real")
+            if (root := Fraction(isqrt(value.numerator), isqrt(value.denominator))) ** 2 == value:
+                return self.const(root)
+        return self._node(Node("sqrt", (a,)), 0)
+
+    def inverse(self, a: int) -> int:
+        if self.degrees[a]:
+            raise InputError("division by a variable is not a polynomial")
+        if (value := self.rational(a)) == 0:
+            raise InputError("division by zero")
+        return self._node(Node("inverse", (a,)), 0) if value is None else self.const(1 / value)
+
+    def apply(self, node: Node, args: Sequence[int]) -> int:
+        """Make a node like `node`, with other operands."""
+        match node.op:
+            case "mul":
+                return self.mul(*args)
+            case "scale":
+                return self.scale(args[0], node.value)
+            case "add":
+                return self.add(args)
+            case "input":
+                return self.input(int(node.value))
+            case "const":
+                return self.const(node.value)
+            case "pi":
+                return self.pi()
+            case "sqrt":
+                return self.sqrt(args[0])
+            case "inverse":
+                return self.inverse(args[0])
+
+    def finish(self, roots: Iterable[int]) -> Polynomial:
+        """The polynomial with these outputs, less the nodes that they do not use."""
+        roots = list(roots)
+        live = set(roots)
+        for k in reversed(range(len(self.nodes))):
+            if k in live:
+                live.update(self.nodes[k].args)
+        place = {old: new for new, old in enumerate(sorted(live))}
+        kept = (self.nodes[old] for old in place)
+        nodes = tuple(Node(op, tuple([place[a] for a in args]), value) for op, args, value in kept)
+        return Polynomial(nodes, tuple(place[root] for root in roots))

@@ -1,0 +1,112 @@
+"""What a model claims, and how a file's metadata holds the claim."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from .errors import InputError
+from .limits import MAX_NUMBER_BITS, MAX_OUTPUTS, MAX_VARIABLES
+from .polynomial import Polynomial
+
+FORMAT = "1"
+Box = tuple[tuple[Fraction, Fraction], ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Named polynomials on a box. `box` and the polynomial's inputs follow `variables`."""
+
+    variables: tuple[str, ...]
+    box: Box
+    outputs: tuple[str, ...]
+    polynomial: Polynomial
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The claim: on the box, each output is within its bound of the polynomial.
+
+    With `clamp`, it holds at every finite point, for the polynomial at the nearest point of the box.
+    """
+
+    variables: tuple[str, ...]
+    box: Box
+    outputs: tuple[str, ...]
+    eps: tuple[float, ...]
+    bound: tuple[float, ...]
+    clamp: bool = False
+
+
+def to_metadata(statement: Statement, polynomial: Polynomial) -> dict[str, str]:
+    """The polynomial has a key of its own, so that running a model need not read it."""
+    fields = vars(statement) | {"box": [[str(lo), str(hi)] for lo, hi in statement.box]}
+    return {
+        "polyrelu.format": FORMAT,
+        "polyrelu.statement": json.dumps(fields),
+        "polyrelu.polynomial": json.dumps(polynomial.to_json(), separators=(",", ":")),
+    }
+
+
+@contextmanager
+def reading(part: str) -> Iterator[None]:
+    """Turn whatever malformed metadata raises into an error that names the part."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as fault:
+        raise InputError(f"the model's {part} is malformed: {str(fault)[:200]}") from fault
+
+
+def read_statement(metadata: Mapping[str, str]) -> Statement:
+    version = metadata.get("polyrelu.format")
+    if version is None:
+        raise InputError("this ONNX file was not written by polyrelu: its metadata holds no claim")
+    if version != FORMAT:
+        raise InputError(f"unknown model format {version[:20]!r}; this polyrelu reads format {FORMAT}")
+    with reading("statement"):
+        data = json.loads(metadata["polyrelu.statement"])
+        statement = Statement(
+            _names(data["variables"], MAX_VARIABLES),
+            tuple((_rational(lo), _rational(hi)) for lo, hi in data["box"]),
+            _names(data["outputs"], MAX_OUTPUTS),
+            tuple(map(float, data["eps"])),
+            tuple(map(float, data["bound"])),
+            data["clamp"],
+        )
+        if len(statement.box) != len(statement.variables) or any(lo > hi for lo, hi in statement.box):
+            raise ValueError("the box does not give each variable a range")
+        claims = list(zip(statement.outputs, statement.bound, statement.eps, strict=True))
+        if not all(0 <= bound <= eps < math.inf for _, bound, eps in claims):
+            raise ValueError("a bound is not between 0 and its tolerance")
+        if not isinstance(statement.clamp, bool):
+            raise ValueError("clamp is neither true nor false")
+    return statement
+
+
+def read_problem(metadata: Mapping[str, str]) -> Problem:
+    claim = read_statement(metadata)
+    with reading("polynomial"):
+        polynomial = Polynomial.from_json(json.loads(metadata["polyrelu.polynomial"]), len(claim.variables))
+        if len(polynomial.roots) != len(claim.outputs):
+            raise ValueError("it does not have one root for each output")
+    return Problem(claim.variables, claim.box, claim.outputs, polynomial)
+
+
+def _names(names: Any, limit: int) -> tuple[str, ...]:
+    if not isinstance(names, list) or not 0 < len(set(names)) == len(names) <= limit:
+        raise ValueError(f"names must be distinct, and number 1 to {limit:,}")
+    if not all(name.isprintable() for name in names):
+        raise ValueError("a name holds control characters")
+    return tuple(names)
+
+
+def _rational(text: str) -> Fraction:
+    # Not Fraction(text), which would work through an exponent such as 1e999999999.
+    value = Fraction(*map(int, text[:MAX_NUMBER_BITS].split("/")))
+    float(value)  # raises if it is out of range
+    return value
