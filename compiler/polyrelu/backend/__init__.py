@@ -1,0 +1,1 @@
+"""Networks written out: the ONNX layouts, and exports for other tools."""

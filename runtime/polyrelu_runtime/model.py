@@ -1,0 +1,58 @@
+"""A model that is ready to run, and that refuses points which its bound does not cover."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .backends import Matrix, Session, open_session
+from .container import FOOTPRINT, MAX_BATCH, Source
+from .errors import InputError
+from .points import Gate, as_matrix
+from .statement import read_statement, reading
+
+CHUNK_VALUES = 1 << 22  # in flight at once, unless one point needs more
+
+
+def load(source: Source, backend: str = "onnxruntime", providers: Sequence[str] | None = None) -> LoadedModel:
+    """Open a model, given as a path or as bytes. This takes its claim on trust: `verify` proves it."""
+    return LoadedModel(open_session(source, backend, providers))
+
+
+class LoadedModel:
+    def __init__(self, session: Session) -> None:
+        self.statement = read_statement(session.metadata)
+        self.dtype = session.dtype
+        with reading("statement"):
+            if session.shape != (len(self.statement.variables), len(self.statement.outputs)):
+                raise ValueError("its variables and outputs are not those of the graph")
+            footprint = max(int(session.metadata.get(FOOTPRINT, 0)), sum(session.shape))
+        if session.batch is not None and not 0 < session.batch <= MAX_BATCH:
+            raise InputError(f"the model's batch size is not between 1 and {MAX_BATCH:,}")
+        self._session = session
+        self._chunk = max(1, CHUNK_VALUES // footprint)
+        self._gate = Gate(self.statement, session.dtype)
+
+    def __call__(self, points: Any, *, allow_outside: bool = False, first_row: int = 1) -> Matrix:
+        """Map an [n, variables] array, or columns by name, to [n, outputs].
+
+        Errors count rows from `first_row`. With `allow_outside`, points outside the box get a value
+        that no bound covers.
+        """
+        x = self._gate.admit(as_matrix(points, self.statement.variables), allow_outside, first_row)
+        run, batch = self._session.run, self._session.batch
+        if batch is None and 0 < len(x) <= self._chunk:
+            return run(x)
+        y = np.empty((len(x), len(self.statement.outputs)), self.dtype)
+        fill(y, run, x, batch or self._chunk, fixed=batch is not None)
+        return y
+
+
+def fill(y: Matrix, run: Callable[[Matrix], Matrix], x: Matrix, rows: int, *, fixed: bool) -> None:
+    """Set y = run(x), `rows` rows at a time. If `fixed`, the last part is filled out with repeats."""
+    for start in range(0, len(x), rows):
+        part = x[start : start + rows]
+        short = fixed and len(part) < rows
+        y[start : start + rows] = run(np.resize(part, (rows, x.shape[1])) if short else part)[: len(part)]

@@ -1,0 +1,109 @@
+"""Points as callers give them, turned into rows that a model may be run on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .backends import Matrix
+from .errors import InputError
+from .statement import Statement
+
+TILE_VALUES = 1 << 16
+
+
+def as_matrix(points: Any, names: Sequence[str]) -> Matrix:
+    """An array, or columns by name, as [n, len(names)] in float32 or float64."""
+    x = _by_name(points, names) if hasattr(points, "keys") else _floats(points, "the points")
+    if x.ndim == 2 and x.shape[1] == len(names):
+        return x
+    if x.ndim < 2 and (len(names) == 1 or x.size in (0, len(names))):
+        return x.reshape(-1, len(names))
+    raise InputError(f"the points have shape {x.shape}, not (n, {len(names)}) for {_listed(names)}")
+
+
+def _floats(values: Any, label: str) -> Matrix:
+    try:
+        array = np.asarray(values)
+        if array.dtype.char in "fd":
+            return array
+        if array.dtype.kind in "cmMV":  # numpy would convert these, and lose their meaning
+            raise TypeError(f"their dtype is {array.dtype}")
+        return array.astype(np.float64)
+    except (OverflowError, TypeError, ValueError) as fault:
+        raise InputError(f"{label} are not an array of real numbers: {fault}") from fault
+
+
+def _by_name(table: Any, names: Sequence[str]) -> Matrix:
+    if missing := [name for name in names if name not in table]:
+        raise InputError(f"the points have no column for {_listed(missing)}")
+    columns = [_floats(table[name], f"the values of {name}") for name in names]
+    shapes = {column.shape for column in columns} - {()}  # a lone number stands for a constant column
+    if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
+        found = [f"{name} has shape {column.shape}" for name, column in zip(names, columns, strict=True)]
+        raise InputError(f"the columns must be flat and of one length: {_listed(found)}")
+    return np.column_stack(np.broadcast_arrays(*columns))
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+
+
+class Gate:
+    """Lets through the points that a statement covers."""
+
+    def __init__(self, statement: Statement, dtype: str) -> None:
+        self._statement, self._dtype = statement, np.dtype(dtype)
+        self._box = np.array(statement.box, np.float64).T
+        self._finite = np.full_like(self._box, np.finfo(dtype).max) * [[-1], [1]]
+        self._rows = max(1, TILE_VALUES // len(statement.box))
+        self._tiles: dict[tuple[str, bool], tuple[Matrix, Matrix]] = {}
+
+    def admit(self, x: Matrix, allow_outside: bool, first_row: int) -> Matrix:
+        """`x` in the model's dtype. Raises InputError at the first value that is not covered."""
+        anywhere = allow_outside or self._statement.clamp
+        if x.itemsize < self._dtype.itemsize:
+            x = x.astype(self._dtype)
+        lo, hi = self._tiles.get((x.dtype.char, anywhere)) or self._tile(x.dtype.char, anywhere)
+        for start in range(0, len(x), self._rows):
+            part = x[start : start + self._rows]
+            n = len(part)
+            if np.count_nonzero(part >= lo[:n]) + np.count_nonzero(part <= hi[:n]) < 2 * part.size:
+                x = self._snap(x, anywhere, first_row)
+                break
+        return np.ascontiguousarray(x, self._dtype)
+
+    def _tile(self, char: str, anywhere: bool) -> tuple[Matrix, Matrix]:
+        """The limits, repeated for many rows: numpy compares equal shapes far faster than it broadcasts."""
+        lo, hi = (np.tile(end, (self._rows, 1)) for end in _rounded(self._limits(anywhere), char))
+        self._tiles[char, anywhere] = lo, hi
+        return lo, hi
+
+    def _limits(self, anywhere: bool) -> Matrix:
+        return self._finite if anywhere else self._box
+
+    def _snap(self, x: Matrix, anywhere: bool, first_row: int) -> Matrix:
+        """Move the float32 rounding of a box's end onto that end, and refuse whatever else is outside."""
+        lo, hi = limits = self._limits(anywhere)
+        lo32, hi32 = _rounded(limits, "f")
+        covered = ((lo <= x) & (x <= hi)) | (((x == lo32) | (x == hi32)) & np.isfinite(x))
+        if covered.all():
+            return np.clip(x, lo, hi)
+        row, column = np.unravel_index(covered.argmin(), covered.shape)
+        value = x[row, column]
+        if np.isnan(value):
+            cause = "is not a number"
+        elif np.isinf(value):
+            cause = "is not finite"
+        elif anywhere:
+            cause = f"is too large for {self._dtype}"
+        else:
+            cause = f"is outside the box [{lo[column]}, {hi[column]}], where no bound holds"
+        raise InputError(f"row {first_row + row}: {self._statement.variables[column]} = {value!s} {cause}")
+
+
+def _rounded(values: Matrix, char: str) -> Matrix:
+    largest = float(np.finfo(char).max)
+    return values.clip(-largest, largest).astype(char)
