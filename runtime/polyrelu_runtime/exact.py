@@ -88,25 +88,31 @@ def ring(variables: int) -> Any:
 
 
 class Allowance:
-    """Multiplies expanded polynomials until a set amount of work is spent."""
+    """Arithmetic on expanded polynomials, until a set amount of work is spent."""
 
-    def __init__(self, work: int) -> None:
-        self.left = work
+    def __init__(self, work: float, context: Any) -> None:
+        self.left, self.context = work, context
+        self.term = 1 + context.nvars() / 64  # a term stores an exponent for every variable
+
+    def spend(self, terms: float) -> None:
+        self.left -= terms * self.term
+        if self.left < 0:
+            raise TooLargeError
 
     def multiply(self, a: MPoly, b: MPoly) -> MPoly:
         if pairs := len(a) * len(b):
-            # The end coefficients stand for the length of all, since reading each would cost more.
-            ends = (p.coefficient(k).height_bits() for p in (a, b) for k in (0, len(p) - 1))
-            self.left -= pairs * (1 + sum(ends) // 1024)
-        if self.left < 0:
-            raise TooLargeError
+            # The middle coefficient stands for the length of all, since reading each would cost more.
+            bits = a.coefficient(len(a) // 2).height_bits() + b.coefficient(len(b) // 2).height_bits()
+            self.spend(pairs * (1 + bits / 512))
         return a * b
 
+    def add(self, a: MPoly, b: MPoly) -> MPoly:
+        self.spend((len(a) + len(b)) / 4)
+        return a + b
 
-def expand(polynomial: Polynomial, inputs: Sequence[MPoly], work: int) -> list[MPoly]:
-    """Each output of a rational polynomial with `inputs` substituted. Raises TooLargeError past `work`."""
-    context, allowance = inputs[0].context(), Allowance(work)
-    return polynomial.fold(inputs, lambda value: context.constant(fmpq(value)), allowance.multiply)
+    def expand(self, polynomial: Polynomial, inputs: Sequence[MPoly]) -> list[MPoly]:
+        """Each output of a rational polynomial, with `inputs` substituted."""
+        return polynomial.fold(inputs, lambda value: self.context.constant(fmpq(value)), self.multiply, self.add)
 
 
 def unit_inputs(box: Box, context: Any) -> list[MPoly]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -35,7 +36,8 @@ class Polynomial:
         self,
         inputs: Sequence[T],
         number: Callable[[Fraction], T],
-        multiply: Callable[[T, T], T] | None = None,
+        multiply: Callable[[Any, Any], T] = operator.mul,
+        add: Callable[[Any, Any], T] = operator.add,
     ) -> list[T]:
         """Evaluate each output in any ring. `number` makes a ring element of a rational.
 
@@ -47,12 +49,11 @@ class Polynomial:
         for k, (op, args, value) in enumerate(self.nodes):
             result: Any
             if op == "mul":
-                a, b = values[args[0]], values[args[1]]
-                result = multiply(a, b) if multiply else a * b
+                result = multiply(values[args[0]], values[args[1]])
             elif op == "scale":
-                result = values[args[0]] * number(Fraction(value))
+                result = multiply(values[args[0]], number(Fraction(value)))
             elif op == "add":
-                result = _sum([values[arg] for arg in args])
+                result = pairwise_sum([values[arg] for arg in args], add)
             elif op == "input":
                 result = inputs[int(value)]
             elif op == "const":
@@ -114,10 +115,10 @@ class Polynomial:
         return build.finish(map(earlier, data["roots"]))
 
 
-def _sum(values: list[Any]) -> Any:
+def pairwise_sum(values: list[Any], add: Callable[[Any, Any], Any] = operator.add) -> Any:
     """Add in pairs: a running total would copy a long polynomial once for each term."""
     while len(values) > 1:
-        values = [a + b for a, b in zip(values[::2], values[1::2], strict=False)] + values[len(values) & ~1 :]
+        values = [*map(add, values[::2], values[1::2]), *values[len(values) & ~1 :]]
     return values[0]
 
 

@@ -1,0 +1,47 @@
+"""The rounding that the network is allowed, and the slack that covers the checker's own."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ProofError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+ULP = 2.0**-52  # twice the relative error of one float64 operation
+UP = 1 + 2.0**-26  # outweighs the relative error of any sum of non-negative terms within the limits
+TINY = 1e-290  # outweighs the checker's underflow, given LARGEST_OPERAND
+LARGEST_OPERAND = 2.0**40
+
+
+class Arithmetic(NamedTuple):
+    """Each operation errs by at most `unit` times its result, or flushes a value below `tiny`."""
+
+    unit: float
+    tiny: float
+    largest: float
+
+    @staticmethod
+    def of(dtype: str) -> Arithmetic:
+        info = np.finfo(dtype)
+        return Arithmetic(float(info.eps) / 2, max(float(info.tiny), TINY), float(info.max))
+
+    def rounding(self, terms: Floats, bulk: Floats, gain: Floats) -> Floats:
+        """The error of sums of `terms` products in any order. `bulk` is Σ|w||h| + |b|; `gain` is Σ|w|."""
+        require(np.all(terms * self.unit < 0.01), "a neuron has too many weights for its dtype")
+        error = terms * self.unit / (1 - terms * self.unit) * bulk + self.tiny * (4 * terms + 2 * gain)
+        require(np.all((bulk + error) * UP < self.largest), "a neuron may overflow")
+        return error * UP
+
+
+EXACT = Arithmetic(0.0, TINY, float(np.finfo(float).max))
+
+
+def require(condition: object, fault: str) -> None:
+    """Write each condition so that a NaN makes it false."""
+    if not condition:
+        raise ProofError(fault)

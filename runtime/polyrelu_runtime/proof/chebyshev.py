@@ -1,0 +1,68 @@
+"""Exact changes between the monomial and the Chebyshev basis, on sparse polynomials."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from itertools import compress, count
+from math import comb
+from typing import Any
+
+import flint
+
+from ..exact import Allowance, MPoly
+
+Key = tuple[tuple[int, int], ...]  # (variable, degree) pairs, by rising variable; () is the constant
+Terms = dict[Key, Any]  # exact coefficients
+STEP = 16  # the work of one coefficient in Python, where a product of two terms in FLINT is 1
+
+
+def terms_of(polynomial: MPoly, allowance: Allowance) -> Terms:
+    allowance.spend(STEP * len(polynomial))
+    return {
+        tuple([(i, int(powers[i])) for i in compress(count(), powers)]): value
+        for powers, value in polynomial.terms()
+    }
+
+
+def polynomial_of(terms: Mapping[Key, Any], context: Any) -> MPoly:
+    def powers(key: Key) -> tuple[int, ...]:
+        dense = [0] * context.nvars()
+        for i, n in key:
+            dense[i] = n
+        return tuple(dense)
+
+    return context.from_dict({powers(key): value for key, value in terms.items()})
+
+
+def to_chebyshev(monomials: Terms, allowance: Allowance) -> Terms:
+    return _change_basis(monomials, _power_in_chebyshev, allowance)
+
+
+def to_monomials(series: Terms, allowance: Allowance) -> Terms:
+    return _change_basis(series, _chebyshev_in_powers, allowance)
+
+
+@lru_cache(256)
+def _power_in_chebyshev(n: int) -> list[tuple[int, Any]]:
+    return [(n - 2 * j, flint.fmpq(comb(n, j), 2 ** (n - (2 * j < n)))) for j in range(n // 2 + 1)]
+
+
+@lru_cache(256)
+def _chebyshev_in_powers(n: int) -> list[tuple[int, Any]]:
+    return [(k, value) for k, value in enumerate(flint.fmpz_poly.chebyshev_t(n).coeffs()) if value]
+
+
+def _change_basis(terms: Terms, rewrite: Callable[[int], list[tuple[int, Any]]], allowance: Allowance) -> Terms:
+    """One variable at a time. The bases agree below degree 2."""
+    terms = dict(terms)
+    for variable in sorted({i for key in terms for i, n in key if n > 1}):
+        allowance.spend(len(terms))
+        found = [(key, k) for key in terms for k, (i, n) in enumerate(key) if i == variable and n > 1]
+        allowance.spend(STEP * sum(key[k][1] * (0.5 + key[k][1] / 512) for key, k in found))
+        for key, k, value in [(key, k, terms.pop(key)) for key, k in found]:
+            before, after = key[:k], key[k + 1 :]
+            for n, factor in rewrite(key[k][1]):
+                new = (*before, (variable, n), *after) if n else before + after
+                terms[new] = terms.get(new, 0) + value * factor
+    return {key: value for key, value in terms.items() if value}
