@@ -6,28 +6,38 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PolyreluError, ProofError, UnmetError
 
 if TYPE_CHECKING:
+    from .checking import CheckError, Probes, Report, check
     from .model import LoadedModel, load
     from .proof import Proof, verify
 
 __all__ = [
+    "CheckError",
     "InputError",
     "LoadedModel",
     "PolyreluError",
+    "Probes",
     "Proof",
     "ProofError",
+    "Report",
     "UnmetError",
+    "check",
     "load",
     "verify",
 ]
 
 # Imported on first use, so that a command pays only for what it needs.
-_HOMES = {"LoadedModel": "model", "load": "model", "Proof": "proof", "verify": "proof"}
+_HOMES = {
+    "checking": ("CheckError", "Probes", "Report", "check"),
+    "model": ("LoadedModel", "load"),
+    "proof": ("Proof", "verify"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

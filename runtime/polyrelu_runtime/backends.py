@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -14,10 +16,7 @@ from .errors import InputError, UnmetError
 
 Matrix = NDArray[np.floating]
 # Providers whose defaults would narrow float32, and the options that stop them.
-FULL_PRECISION = {
-    "CUDAExecutionProvider": {"use_tf32": "0"},
-    "OpenVINOExecutionProvider": {"precision": "ACCURACY"},
-}
+FULL_PRECISION = {"CUDAExecutionProvider": {"use_tf32": "0"}}
 
 
 class Session(NamedTuple):
@@ -48,13 +47,13 @@ def open_session(source: Source, backend: str, providers: Sequence[str] | None) 
     from .modelfile import read
 
     file = read(source)
-    layers, dtype = file.network.layers, file.network.dtype
-    run = ADAPTERS[backend](read_bytes(source), dtype)
-    return Session(run, file.metadata, dtype, file.batch, (layers[0].weight.shape[1], len(layers[-1].bias)))
+    run = ADAPTERS[backend](read_bytes(source), file.network.dtype)
+    return Session(run, file.metadata, file.network.dtype, file.batch, file.shape)
 
 
 def _onnxruntime(source: Source, providers: Sequence[str] | None) -> Session:
     """onnxruntime parses the file itself, since importing onnx would double the time of a short run."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its own default is to report every session
     import onnxruntime
 
     providers = providers or ["CPUExecutionProvider"]
@@ -95,13 +94,24 @@ def _reference(data: bytes, dtype: str) -> Callable[[Matrix], Matrix]:
     return lambda x: evaluator.run(None, {"x": x})[0]
 
 
+def import_openvino() -> Any:
+    """Importing OpenVINO sends a usage event if it finds its telemetry package, so hide that meanwhile."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("openvino_telemetry", None)
+    try:
+        return require("openvino", "--no-deps openvino")
+    finally:
+        if modules["openvino_telemetry"] is None:
+            del modules["openvino_telemetry"]
+
+
 def _openvino(data: bytes, dtype: str) -> Callable[[Matrix], Matrix]:
     if dtype != "float32":
         raise UnmetError(
             "OpenVINO would run this float64 model in float32; "
             "use another backend, or compile with --dtype float32"
         )
-    core = require("openvino", "--no-deps openvino").Core()
+    core = import_openvino().Core()
     compiled = core.compile_model(core.read_model(data), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return lambda x: compiled.create_infer_request().infer([x])[0]
 

@@ -11,7 +11,7 @@ from .backends import Matrix, Session, open_session
 from .container import FOOTPRINT, MAX_BATCH, Source
 from .errors import InputError
 from .points import Gate, as_matrix
-from .statement import read_statement, reading
+from .statement import Statement, read_statement, reading
 
 CHUNK_VALUES = 1 << 22  # in flight at once, unless one point needs more
 
@@ -25,9 +25,8 @@ class LoadedModel:
     def __init__(self, session: Session) -> None:
         self.statement = read_statement(session.metadata)
         self.dtype = session.dtype
-        with reading("statement"):
-            if session.shape != (len(self.statement.variables), len(self.statement.outputs)):
-                raise ValueError("its variables and outputs are not those of the graph")
+        require_shape(self.statement, session.shape)
+        with reading("footprint"):
             footprint = max(int(session.metadata.get(FOOTPRINT, 0)), sum(session.shape))
         if session.batch is not None and not 0 < session.batch <= MAX_BATCH:
             raise InputError(f"the model's batch size is not between 1 and {MAX_BATCH:,}")
@@ -43,16 +42,23 @@ class LoadedModel:
         """
         x = self._gate.admit(as_matrix(points, self.statement.variables), allow_outside, first_row)
         run, batch = self._session.run, self._session.batch
-        if batch is None and 0 < len(x) <= self._chunk:
+        if not len(x):  # some runtimes crash on an empty batch
+            return np.empty((0, len(self.statement.outputs)), self.dtype)
+        if batch is None and len(x) <= self._chunk:
             return run(x)
-        y = np.empty((len(x), len(self.statement.outputs)), self.dtype)
-        fill(y, run, x, batch or self._chunk, fixed=batch is not None)
-        return y
+        return in_chunks(run, x, batch or self._chunk, fixed=batch is not None)
 
 
-def fill(y: Matrix, run: Callable[[Matrix], Matrix], x: Matrix, rows: int, *, fixed: bool) -> None:
-    """Set y = run(x), `rows` rows at a time. If `fixed`, the last part is filled out with repeats."""
+def require_shape(statement: Statement, shape: tuple[int, int]) -> None:
+    if shape != (len(statement.variables), len(statement.outputs)):
+        raise InputError("the variables and outputs in the model's statement are not those of its graph")
+
+
+def in_chunks(run: Callable[[Matrix], Matrix], x: Matrix, rows: int, *, fixed: bool) -> Matrix:
+    """run(x), `rows` rows at a time. If `fixed`, the last part is filled out with repeats."""
+    results = []
     for start in range(0, len(x), rows):
         part = x[start : start + rows]
         short = fixed and len(part) < rows
-        y[start : start + rows] = run(np.resize(part, (rows, x.shape[1])) if short else part)[: len(part)]
+        results.append(run(np.resize(part, (rows, x.shape[1])) if short else part)[: len(part)])
+    return np.concatenate(results)

@@ -50,6 +50,11 @@ class ModelFile:
     layout: Layout
     batch: int | None  # the fixed number of rows, if there is one
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of inputs and outputs."""
+        return int(self.network.layers[0].weight.shape[1]), len(self.network.layers[-1].bias)
+
 
 def read(source: Source) -> ModelFile:
     """Raises InputError for what is not ONNX, and ProofError for a graph in neither layout."""

@@ -14,14 +14,14 @@ from .statement import Statement
 TILE_VALUES = 1 << 16
 
 
-def as_matrix(points: Any, names: Sequence[str]) -> Matrix:
+def as_matrix(points: Any, names: Sequence[str], label: str = "points") -> Matrix:
     """An array, or columns by name, as [n, len(names)] in float32 or float64."""
-    x = _by_name(points, names) if hasattr(points, "keys") else _floats(points, "the points")
+    x = _by_name(points, names, label) if hasattr(points, "keys") else _floats(points, label)
     if x.ndim == 2 and x.shape[1] == len(names):
         return x
     if x.ndim < 2 and (len(names) == 1 or x.size in (0, len(names))):
         return x.reshape(-1, len(names))
-    raise InputError(f"the points have shape {x.shape}, not (n, {len(names)}) for {_listed(names)}")
+    raise InputError(f"the {label} have shape {x.shape}, not (n, {len(names)}) for {listed(names)}")
 
 
 def _floats(values: Any, label: str) -> Matrix:
@@ -33,21 +33,21 @@ def _floats(values: Any, label: str) -> Matrix:
             raise TypeError(f"their dtype is {array.dtype}")
         return array.astype(np.float64)
     except (OverflowError, TypeError, ValueError) as fault:
-        raise InputError(f"{label} are not an array of real numbers: {fault}") from fault
+        raise InputError(f"the {label} are not an array of real numbers: {fault}") from fault
 
 
-def _by_name(table: Any, names: Sequence[str]) -> Matrix:
+def _by_name(table: Any, names: Sequence[str], label: str) -> Matrix:
     if missing := [name for name in names if name not in table]:
-        raise InputError(f"the points have no column for {_listed(missing)}")
-    columns = [_floats(table[name], f"the values of {name}") for name in names]
+        raise InputError(f"the {label} have no column for {listed(missing)}")
+    columns = [_floats(table[name], f"values of {name}") for name in names]
     shapes = {column.shape for column in columns} - {()}  # a lone number stands for a constant column
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
         found = [f"{name} has shape {column.shape}" for name, column in zip(names, columns, strict=True)]
-        raise InputError(f"the columns must be flat and of one length: {_listed(found)}")
+        raise InputError(f"the columns must be flat and of one length: {listed(found)}")
     return np.column_stack(np.broadcast_arrays(*columns))
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
 
 

@@ -1,0 +1,181 @@
+"""Tests whether a runtime keeps a model's bound, by comparing its outputs with the exact polynomial."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import flint
+import numpy as np
+
+from .backends import Matrix
+from .container import Source
+from .errors import InputError, PolyreluError
+from .exact import fmpq, rationalise
+from .model import in_chunks, load, require_shape
+from .modelfile import read
+from .points import as_matrix, listed
+from .precision import BF16, FLOAT32, FP16, FULL, NARROW, likely_cause
+from .statement import Statement, read_problem, read_statement
+
+MIN_PROBES, MAX_PROBES = 32, 4096
+WORK = 2_000_000  # probes times the polynomial's operations
+ROUNDS = 6  # of closing in on the worst points
+
+
+@dataclass(frozen=True)
+class Report:
+    """Each output's largest error over `points` probes, and the point where it was found."""
+
+    statement: Statement
+    points: int
+    error: tuple[float, ...]
+    worst: tuple[tuple[float, ...], ...]
+
+
+class CheckError(PolyreluError):
+    """A runtime broke the bound. `cause` names the narrow arithmetic that explains it, if any does."""
+
+    def __init__(self, message: str, report: Report, cause: str | None) -> None:
+        super().__init__(message)
+        self.report, self.cause = report, cause
+
+
+def check(
+    source: Source,
+    backend: str | Callable[[Matrix], Any] = "onnxruntime",
+    providers: Sequence[str] | None = None,
+) -> Report:
+    """Probe a backend, or any function from [n, variables] to [n, outputs]. Raises CheckError."""
+    if providers and callable(backend):
+        raise InputError("providers belong to onnxruntime, not to a function")
+    return Probes(source).run(backend if callable(backend) else load(source, backend, providers))
+
+
+class Probes:
+    """A model's probe `points`, the same every time, and the judge of what a runtime makes of them."""
+
+    def __init__(self, source: Source) -> None:
+        self._file = read(source)
+        self.statement = read_statement(self._file.metadata)
+        self.dtype = self._file.network.dtype
+        require_shape(self.statement, self._file.shape)
+        box = self.statement.box
+        self._polynomial, self._slack = rationalise(read_problem(self._file.metadata).polynomial, box)
+        self._lo, self._hi = np.array(box, np.float64).T
+        self._bound = np.array(self.statement.bound)
+
+    @cached_property
+    def points(self) -> Matrix:
+        """Corners, faces and inner points, and points that a narrower format would round the most."""
+        rng, lo, hi = np.random.default_rng(0), self._lo, self._hi
+        operations = sum(len(node.args) or 1 for node in self._polynomial.nodes)
+        count = int(np.clip(WORK // operations, MIN_PROBES, MAX_PROBES))
+        share = rng.random((count, len(lo)))
+        share[0::8] = np.clip(2 * share[0::8] - 0.5, 0, 1)
+        share[: count // 32] = share[: count // 32].round()
+        x = lo * (1 - share) + hi * share
+        for start, narrow in ((1, BF16), (3, FP16), (5, FLOAT32)):
+            significand, exponent = np.frexp(x[start::8])
+            near_tie = np.floor(np.ldexp(significand, narrow.bits)) + rng.choice([0.49, 0.51], exponent.shape)
+            x[start::8] = np.ldexp(near_tie, exponent - narrow.bits)
+        x = x.clip(lo, hi)
+        if self.statement.clamp:
+            x[7::8] += (share[7::8] - 0.5) * (hi - lo) * 10.0 ** rng.integers(0, 4, (len(x[7::8]), 1))
+        largest = float(np.finfo(self.dtype).max)
+        probes: Matrix = x.clip(-largest, largest).astype(self.dtype)
+        return probes
+
+    def judge(self, outputs: Any) -> Report:
+        """Judge the outputs, one row for each of `points`, that came back from elsewhere."""
+        y = self._outputs(outputs, len(self.points))
+        return self._verdict(self.points, y, self._errors(self.points, y))
+
+    def run(self, function: Callable[[Matrix], Any]) -> Report:
+        """Judge a function on `points`, and then around the points where it does worst."""
+        rng, x = np.random.default_rng(1), self.points
+        y = self._call(function, x)
+        errors = self._errors(x, y)
+        for step in range(ROUNDS):
+            worst = np.argsort(-self._shares(errors).max(1))[:8]
+            near = np.resize(x[worst], (len(self.points) // 8, x.shape[1]))
+            near = near + rng.normal(size=near.shape) * (self._hi - self._lo) * 0.05 * 0.4**step
+            near = near.clip(self._lo, self._hi).astype(self.dtype)
+            found = self._call(function, near)
+            x, y = np.vstack([x, near]), np.vstack([y, found])
+            errors = np.vstack([errors, self._errors(near, found)])
+        return self._verdict(x, y, errors)
+
+    def _call(self, function: Callable[[Matrix], Any], x: Matrix) -> Matrix:
+        def run(part: Matrix) -> Matrix:
+            return self._outputs(function(part.copy()), len(part))
+
+        batch = self._file.batch
+        return in_chunks(run, x, batch or len(x), fixed=batch is not None)
+
+    def _outputs(self, outputs: Any, rows: int) -> Matrix:
+        y = as_matrix(outputs, self.statement.outputs, "outputs").astype(np.float64)
+        if len(y) != rows:
+            raise InputError(f"there are {len(y):,} rows of outputs for {rows:,} probes")
+        return y
+
+    def _errors(self, x: Matrix, y: Matrix) -> Matrix:
+        """|y - p(x)|, in ball arithmetic that is refined until it leaves no doubt worth a digit."""
+
+        def ball(value: Fraction) -> Any:
+            return np.array([flint.arb(fmpq(value))])
+
+        # A probe outside the box is clamped, or is the rounding of an end.
+        ends = [(fmpq(lo), fmpq(hi)) for lo, hi in self.statement.box]
+        exact = [
+            [min(max(fmpq(v), lo), hi) for v in c] for c, (lo, hi) in zip(x.T.tolist(), ends, strict=True)
+        ]
+        errors, finite = np.full(y.shape, np.inf), np.isfinite(y)
+        for bits in (128, 1024, 8192, 65536):
+            doubt = np.zeros(y.shape)
+            with flint.ctx.workprec(bits):
+                inputs = [np.array([flint.arb(v) for v in column]) for column in exact]
+                for k, truth in enumerate(self._polynomial.fold(inputs, ball)):
+                    gaps = (truth - y[:, k].astype(object))[finite[:, k]]
+                    errors[finite[:, k], k] = [
+                        max(float(gap.abs_lower()) - self._slack[k], 0) for gap in gaps
+                    ]
+                    doubt[finite[:, k], k] = [float(gap.rad()) for gap in gaps]
+            if (doubt <= 1e-9 * self._bound).all():
+                break
+        return errors
+
+    def _shares(self, errors: Matrix) -> Matrix:
+        with np.errstate(all="ignore"):
+            shares: Matrix = np.nan_to_num(errors / self._bound)
+        return shares
+
+    def _verdict(self, x: Matrix, y: Matrix, errors: Matrix) -> Report:
+        rows, largest = errors.argmax(0), errors.max(0)
+        report = Report(self.statement, len(x), tuple(largest.tolist()), tuple(map(tuple, x[rows].tolist())))
+        if (largest <= self._bound).all():
+            return report
+
+        k = int(self._shares(largest).argmax())
+        network, point = self._file.network, x[rows[k], None]
+        place = [f"{name}={value!s}" for name, value in zip(self.statement.variables, point[0], strict=True)]
+        message = (
+            f"the bound is broken: {self.statement.outputs[k]} is off by {largest[k]:.3g}, "
+            f"against a bound of {self._bound[k]:.3g}, at {listed(place)}\n"
+        )
+        if self._errors(point, FULL.run(network, point))[0, k] > self._bound[k]:
+            message += "The weights themselves break it, in any runtime: see what `polyrelu verify` says."
+            raise CheckError(message, report, None)
+        bad = np.flatnonzero((errors > self._bound).any(1))
+        sample = bad[: int(np.clip(2e7 // (network.size + 1), 8, 256))]
+        cause = likely_cause(network, x[sample], y[sample], self._bound)
+        message += (
+            f"Likely cause: {cause}; {NARROW[cause].remedy}."
+            if cause
+            else "No usual loss of precision explains it. Are the model, the order of rows and columns, "
+            "and the outputs' digits all kept?"
+        )
+        raise CheckError(message, report, cause)

@@ -1,0 +1,98 @@
+"""The narrow arithmetic that runtimes fall back on, imitated in order to recognise its errors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .backends import Matrix
+from .network import Network
+
+
+class Format(NamedTuple):
+    bits: int  # of the significand
+    min_exponent: int
+    max_exponent: int
+
+    def round(self, values: Matrix) -> Matrix:
+        """To nearest, with subnormals and overflow, held in float64."""
+        wide = np.asarray(values, np.float64)
+        unit = np.maximum(np.frexp(wide)[1], self.min_exponent) - self.bits
+        rounded = np.ldexp(np.rint(np.ldexp(wide, -unit)), unit)
+        return np.where(np.frexp(rounded)[1] > self.max_exponent, np.copysign(np.inf, wide), rounded)
+
+
+BF16, FP16, TF32 = Format(8, -125, 128), Format(11, -13, 16), Format(11, -125, 128)
+FLOAT32, FLOAT64 = Format(24, -125, 128), Format(53, -1021, 1024)
+
+
+class Arithmetic(NamedTuple):
+    """The format of a layer's weights, biases, inputs and results."""
+
+    weights: Format
+    biases: Format
+    inputs: Format
+    results: Format
+    remedy: str = ""
+
+    def run(self, network: Network, x: Matrix) -> Matrix:
+        h = x.T
+        with np.errstate(all="ignore"):
+            for k, (weight, bias) in enumerate(network.layers):
+                narrow = weight.astype(np.float64)
+                narrow.data = self.weights.round(narrow.data)
+                h = self.inputs.round(np.maximum(h, 0) if k else h)
+                h = self.results.round(narrow @ h + self.biases.round(bias)[:, None])
+        return h.T
+
+
+FULL = Arithmetic(FLOAT64, FLOAT64, FLOAT64, FLOAT64)
+_HINT = "ask the runtime for float32 (OpenVINO: INFERENCE_PRECISION_HINT=f32)"
+NARROW = {
+    "bf16 arithmetic": Arithmetic(BF16, BF16, BF16, BF16, _HINT),
+    "bf16 products": Arithmetic(BF16, FLOAT32, BF16, FLOAT32, _HINT),
+    "fp16 arithmetic": Arithmetic(FP16, FP16, FP16, FP16, _HINT),
+    "fp16 weights": Arithmetic(
+        FP16, FP16, FLOAT32, FLOAT32, "keep the weights whole (OpenVINO: save_model(compress_to_fp16=False))"
+    ),
+    "TF32 arithmetic": Arithmetic(
+        TF32,
+        FLOAT32,
+        TF32,
+        FLOAT32,
+        "turn TF32 off (onnxruntime: use_tf32=0; others: NVIDIA_TF32_OVERRIDE=0)",
+    ),
+    "a float64 model run in float32": Arithmetic(
+        FLOAT32,
+        FLOAT32,
+        FLOAT32,
+        FLOAT32,
+        "use a runtime that keeps float64, or compile with --dtype float32",
+    ),
+}
+
+
+def likely_cause(network: Network, x: Matrix, y: Matrix, bound: Matrix) -> str | None:
+    """The key in NARROW that best explains why the outputs at `x` were `y`, if any does."""
+
+    def distance(a: Matrix, b: Matrix) -> float:
+        """A geometric mean, in bounds, so that a few overflows do not drown the rest."""
+        with np.errstate(all="ignore"):
+            gap = np.nan_to_num(abs(a - b) / bound, nan=1e30, posinf=1e30)
+        gap[(a == b) | ~(np.isfinite(a) | np.isfinite(b))] = 0
+        return float(np.expm1(np.log1p(gap).mean())) + 1e-30
+
+    full = FULL.run(network, x)
+    observed, scores = distance(y, full), {}
+    for name, arithmetic in NARROW.items():
+        imitated = arithmetic.run(network, x)
+        unexplained = distance(y, imitated) / observed
+        mismatch = abs(np.log(distance(imitated, full) / observed))
+        # A runtime rounds in places of its own, so it may match in size alone. Then short outputs must tell.
+        with np.errstate(all="ignore"):
+            short = np.array_equal(arithmetic.results.round(y), y, equal_nan=True)
+        telling = short and arithmetic.results.bits <= np.finfo(network.dtype).nmant
+        if unexplained < 0.8 or (telling and mismatch < 3):
+            scores[name] = unexplained + mismatch - telling
+    return min(scores, key=scores.__getitem__, default=None)

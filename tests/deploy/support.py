@@ -1,0 +1,60 @@
+"""Networks and models for the deployment tests."""
+
+import subprocess
+import sys
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from polyrelu.backend.onnx_file import serialise
+from polyrelu_runtime.network import Layer, Network
+from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.statement import Statement, to_metadata
+
+ROOT = Path(__file__).parents[2]
+
+
+def random_network(widths=(2, 9, 40, 3), dtype="float32", seed=0):
+    """Its rows run from empty to full, and some repeat the row before, as a lane's do."""
+    rng, layers = np.random.default_rng(seed), []
+    for inputs, outputs in pairwise(widths):
+        weight = rng.normal(size=(outputs, inputs))
+        weight *= rng.random(weight.shape) < rng.random((outputs, 1))
+        weight[4::5] = weight[3::5][: outputs // 5]
+        weight[1::7] = 0
+        layers.append(Layer(csr_array(weight.astype(dtype)), rng.normal(size=outputs).astype(dtype)))
+    return Network(tuple(layers))
+
+
+def forward(network, x):
+    h = np.asarray(x, np.float64).T
+    for k, (weight, bias) in enumerate(network.layers):
+        h = weight.toarray() @ (np.maximum(h, 0) if k else h) + bias[:, None]
+    return h.T
+
+
+def model_bytes(network, box=(-1, 1), clamp=False, **options):
+    """A file with a statement of the right shape. Its bound is not meant to hold."""
+    inputs, outputs = network.layers[0].weight.shape[1], len(network.layers[-1].bias)
+    statement = Statement(
+        tuple("abcdefgh"[:inputs]),
+        (tuple(map(Fraction, box)),) * inputs,
+        tuple(f"p{k}" for k in range(outputs)),
+        (1.0,) * outputs,
+        (1.0,) * outputs,
+        clamp,
+    )
+    build = Builder()
+    return serialise(network, to_metadata(statement, build.finish([build.input(0)] * outputs)), **options)
+
+
+def python(*arguments, timeout=120):
+    """Run Python in a process of its own, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=timeout
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
