@@ -1,0 +1,48 @@
+"""Ways of building nodes that several readers share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cache, reduce
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.limits import MAX_DEGREE
+from polyrelu_runtime.polynomial import Builder
+
+from .limits import MAX_TERMS
+
+Term = tuple[Sequence[int], Fraction]  # exponents and coefficient
+
+
+def power(build: Builder, base: int, exponent: int) -> int:
+    """One node to the power of another. Only a constant may have a negative power, or a half of one."""
+    value = build.rational(exponent)
+    if build.degrees[exponent]:
+        raise InputError("a variable in an exponent is not a polynomial")
+    if value is None or value.denominator > (1 if build.degrees[base] else 2):
+        raise InputError("the exponent is not a whole number")
+    if not build.degrees[base] and abs(value.numerator) > MAX_DEGREE:
+        raise InputError(f"the power of a number passes the limit of {MAX_DEGREE:,}")
+    if value < 0 and build.degrees[base]:
+        raise InputError("a negative power is division by a variable, which is not a polynomial")
+    if value.denominator == 2:
+        base = build.sqrt(base)
+    return build.power(build.inverse(base) if value < 0 else base, abs(value.numerator))
+
+
+def affine(build: Builder, node: int, scale: Fraction, offset: Fraction) -> int:
+    return build.add([build.scale(node, scale), build.const(offset)])
+
+
+def monomials(build: Builder, inputs: Sequence[int], terms: Iterable[Term]) -> int:
+    """The sum of coefficient * inputs^exponents."""
+    raised = cache(build.power)
+    nodes: list[int] = []
+    for exponents, coefficient in terms:
+        if len(nodes) == MAX_TERMS:
+            raise InputError(f"the polynomial passes the limit of {MAX_TERMS:,} terms")
+        if coefficient:
+            factors = [raised(x, int(k)) for x, k in zip(inputs, exponents, strict=True) if k]
+            nodes.append(build.scale(reduce(build.mul, factors or [build.const(1)]), coefficient))
+    return build.add(nodes)

@@ -1,0 +1,72 @@
+"""Flattens a source into its outputs, and names them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from numbers import Number
+from typing import Any, NamedTuple
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.limits import MAX_OUTPUTS
+
+from .document import Document, brief
+from .names import checked
+from .objects import read_object
+from .parts import Part
+from .scanner import Formula, formulas
+from .values import items
+
+
+class Entry(NamedTuple):
+    names: tuple[str, ...]
+    item: Formula | Part
+    named: bool  # one output with a name from the user, which later formulas may use
+
+
+def gather(source: Any) -> list[Entry]:
+    """Outputs without a name are f, or f0, f1, … if there are several."""
+    found = list(_walk(source, None, 0))
+    counts = [1 if isinstance(item, Formula) else item.outputs for _, item in found]
+    if not sum(counts):
+        raise InputError("there are no outputs")
+    entries, total, position = [], sum(counts), 0
+    for (name, item), count in zip(found, counts, strict=True):
+        if name is None:
+            names = ["f"] if total == 1 else [f"f{position + k}" for k in range(count)]
+        else:
+            names = [name] if count == 1 else [f"{name}{k}" for k in range(count)]
+        entries.append(Entry(tuple(names), item, name is not None and count == 1))
+        position += count
+    checked((name for entry in entries for name in entry.names), "output", MAX_OUTPUTS)
+    return entries
+
+
+def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | None, Formula | Part]]:
+    if isinstance(source, str):
+        source = Document(source, f"output {name}" if name else "")
+    if isinstance(source, Document):
+        found = formulas(source)
+        if name and len(found) > 1:
+            raise InputError(f"output {name} holds several formulas; give each its own name")
+        yield from ((name or formula.name, formula) for formula in found)
+    elif (part := read_object(source)) is not None:
+        yield name, part
+    elif isinstance(source, Mapping) and not depth:
+        for label, member in zip(checked(source, "output", MAX_OUTPUTS), source.values(), strict=True):
+            yield from _walk(member, label, 1)
+    elif (members := items(source)) is not None:
+        if members and all(_is_number(member) for member in members):
+            raise InputError(
+                "a bare list of numbers could run from the lowest power or from the highest; "
+                "write the expression, or use numpy.polynomial.Polynomial (lowest first) or numpy.poly1d"
+            )
+        if depth:
+            raise InputError(f"each output must be one polynomial, not {brief(source)}")
+        for member in members:
+            yield from _walk(member, None, 1)
+    else:
+        raise InputError(f"cannot read {brief(source)} as a polynomial; its type is {type(source).__name__}")
+
+
+def _is_number(member: object) -> bool:
+    return isinstance(member, Number) or (isinstance(member, str) and not member.strip("0123456789.eE+- "))

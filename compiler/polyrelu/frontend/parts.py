@@ -1,0 +1,33 @@
+"""What each reader of Python objects hands on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.statement import Box
+
+from .domain import Side
+
+
+@dataclass(frozen=True)
+class Part:
+    """One object's polynomials, which can be built once the variables and the box are settled.
+
+    `make` takes the nodes and the ranges of `variables`, and gives one node for each of `outputs`.
+    """
+
+    variables: tuple[str, ...]
+    make: Callable[[Builder, Sequence[int], Box], list[int]]
+    outputs: int = 1
+    # chosen: by the user. default: by the library, so they may be replaced. invented: there were none.
+    naming: Literal["chosen", "default", "invented"] = "chosen"
+    ordered: bool = True  # whether the order of `variables` means something
+    side: Side | None = None  # the range that the object was made for
+    needs_box: bool = False
+
+
+def invented(count: int) -> tuple[str, ...]:
+    return ("x",) if count == 1 else tuple(f"x{k}" for k in range(count))

@@ -1,0 +1,132 @@
+"""From whatever the user has to an exact Problem: the outputs, then the variables, the box and the nodes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.statement import Problem
+
+from .document import Document, brief, label_of, read_text
+from .domain import Domain, data_domain, read_domain, settle
+from .names import Names, checked, listing, merged, natural
+from .outputs import Entry, gather
+from .parts import Part
+from .problem_file import checked_fields, is_problem, parse_json
+from .scanner import Formula
+from .values import about, items, read_eps
+from .words import Vocabulary
+
+
+@dataclass(frozen=True)
+class Source:
+    """A problem, with the tolerances that its file gave and that file's path, where there are any."""
+
+    problem: Problem
+    eps: tuple[float, ...] | None
+    path: Path | None
+
+
+def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = None) -> Source:
+    """Read an expression, a file, "-" for standard input, or a Python object. See docs/input.md."""
+    given, declared = read_domain(domain), _read_variables(variables)
+    path, label = _path(source), ""
+    if path or (isinstance(source, str) and source == "-"):
+        text, label = read_text(path), label_of(path)
+        if (path and path.suffix.lower() == ".json") or re.match(r'\s*\{\s*"', text):
+            with about(label):
+                source = checked_fields(parse_json(text))
+        else:
+            source, label = Document(text, label), ""
+    with about(label) if label else nullcontext():
+        fields = checked_fields(source) if is_problem(source) else {"outputs": source}
+        domains = [given, read_domain(fields.get("domain"))]
+        listed = _read_variables(fields.get("variables"))
+        if declared and listed and domains[1].listed:  # its ranges follow the file's order, not the new one
+            domains[1] = Domain(dict(zip(listed, settle(listed, domains[1:]), strict=True)))
+        problem = _assemble(gather(fields["outputs"]), declared or listed, domains, data)
+        eps = None if fields.get("eps") is None else read_eps(fields["eps"], problem.outputs)
+    return Source(problem, eps, path)
+
+
+def _path(source: object) -> Path | None:
+    if isinstance(source, os.PathLike):
+        return Path(source)
+    named = isinstance(source, str) and source.lower().endswith((".json", ".txt")) and source.isprintable()
+    return Path(str(source)) if named else None
+
+
+def _read_variables(variables: Any) -> tuple[str, ...]:
+    if variables is None:
+        return ()
+    names = re.split(r",(?![^{\[(]*[}\])])", variables) if isinstance(variables, str) else items(variables)
+    if names is None:
+        raise InputError(f"variables must be a list of names in input order, not {brief(variables)}")
+    return checked(getattr(name, "name", name) for name in names)  # a sympy symbol stands for its name
+
+
+def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[Domain], data: Any) -> Problem:
+    from .text import TextReader  # imports the parser generator, which `run` can do without
+
+    texts = [entry.item for entry in entries if isinstance(entry.item, Formula)]
+    parts = [entry.item for entry in entries if isinstance(entry.item, Part)]
+    boxed = merged(*(domain.named for domain in reversed(domains)))
+    known = declared or _implied(texts, parts, boxed)
+    words = Vocabulary(texts, known, [entry.names[0] for entry in entries if entry.named])
+    loose = merged(words.variables, *(part.variables for part in parts))
+    variables = checked(known or sorted(loose, key=natural) or ["x"])
+    places = {id(part): _places(part, variables, bool(declared)) for part in parts}
+
+    if data is not None:
+        domains = [*domains, data_domain(data, variables)]
+    if not any(domains) and any(part.needs_box for part in parts):
+        raise InputError("a fitted model needs a box: give domain=, or data= to take one from")
+    own = [(variables[places[id(part)][0]], part.side) for part in parts if part.side]
+    if len(set(own)) > len(dict(own)) and not any(domains):
+        raise InputError("the series have different domains, so give the box with domain=")
+    box = settle(variables, [*domains, Domain(dict(own))])
+
+    build, made = Builder(), dict[str, int]()
+    reader = TextReader(build, words, variables, made)
+    for names, item, _ in entries:
+        if isinstance(item, Formula):
+            nodes = [reader.node(item)]
+        else:
+            at = places[id(item)]
+            nodes = item.make(build, [build.input(k) for k in at], tuple(box[k] for k in at))
+        made.update(zip(names, nodes, strict=True))
+    return Problem(variables, box, tuple(made), build.finish(made.values()))
+
+
+def _implied(texts: list[Formula], parts: list[Part], boxed: list[str]) -> list[str]:
+    """The variables that left-hand sides, objects and a named box declare, in that order."""
+    names = Names(boxed)
+    renamed = [
+        part.naming != "chosen"
+        and len(part.variables) == len(boxed)
+        and None in map(names.find, part.variables)
+        for part in parts
+    ]
+    own = [part.variables for part, gone in zip(parts, renamed, strict=True) if part.ordered and not gone]
+    return merged(*(text.arguments for text in texts), *own, boxed)
+
+
+def _places(part: Part, variables: Sequence[str], declared: bool) -> list[int]:
+    """Each of an object's variables among the inputs: by name, or by position if the names are not its own."""
+    found = list(map(Names(variables).find, part.variables))
+    if None not in found and not (declared and part.naming == "invented"):
+        return [k for k in found if k is not None]
+    free = part.naming == "invented" or (part.naming == "default" and set(found) == {None})
+    if free and len(part.variables) == len(variables):
+        return list(range(len(variables)))
+    raise InputError(
+        f"the polynomial's variables are {listing(part.variables)}, "
+        f"but those that are declared or have a box are {listing(variables)}"
+    )

@@ -1,0 +1,227 @@
+"""Decides what each word of a text means: a variable, a product of variables, or a refusal.
+
+A wrong guess would have the wrong polynomial proven, so a word that the text does not settle is refused.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from polyrelu_runtime.errors import InputError
+
+from . import numerals
+from .document import Document
+from .names import GREEK, LETTER, Names, checked, key, listing, merged, natural, tidy
+from .scanner import Formula, Lexeme
+
+Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it
+PI = "π"  # stands for the constant among names; no word holds it
+ENDS_OPERAND = frozenset({"NUMBER", "RATIO", "WORD", "PI", "CLOSE", "RAISED"})
+STARTS_OPERAND = frozenset({"NUMBER", "RATIO", "WORD", "PI", "OPEN", "SQRT", "FRAC"})
+
+_FUNCTION = re.compile(
+    r"(?:arc|a)?(?:sin|cos|tan|cot)h?|sec|csc|exp|log(?:2|10)?|ln|abs|sign|sgn|erfc?|min|max|mod|floor|ceil"
+    r"|pow|cbrt|relu",
+    re.IGNORECASE,
+)
+_NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
+_PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9_]+\])+)?")
+_ARGUMENT = re.compile(r"\ *(?:\\left)?[(\[](?P<lone>[^-+()\[\]]{0,200}[)\]])?")
+_ALPHABETS = tuple(map(set, ("xyz", "abcd", "uvw", "pqr", "st")))  # letters that algebra uses together
+_DECLARE = "declare the variables, as in --variables"
+
+
+@dataclass
+class _Use:
+    """Where a word first stands, and the company that it keeps anywhere in the text."""
+
+    document: Document
+    at: int
+    beside: bool = False  # next to another factor, with no sign between
+    raised: bool = False
+    called: bool = True  # always followed by brackets, as a function would be
+
+
+class Vocabulary:
+    """The words of some formulas. `meanings` has each word's factors, and `variables` the inputs they use."""
+
+    def __init__(self, texts: Sequence[Formula], declared: Sequence[str], outputs: Sequence[str]) -> None:
+        self._uses: dict[str, _Use] = {}
+        self._starred = False
+        for formula in texts:
+            self._survey(formula)
+        self._declared, self._outputs = Names(declared), Names(outputs)
+        self._keys = {key(word) for word in self._uses}
+        self._pieces = {word: _pieces(word) for word in self._uses}
+        self._shared = Counter(chain.from_iterable(map(set, self._pieces.values())))
+        self._raised = {key(word) for word, use in self._uses.items() if use.raised}
+        self.meanings: dict[str, list[Factor]] = {}
+        for word, use in self._uses.items():
+            try:
+                self.meanings[word] = self._meaning(word)
+            except InputError as fault:
+                raise use.document.error(use.at, str(fault)) from None
+        used = merged(*([name] for factors in self.meanings.values() for name, _ in factors if name != PI))
+        inputs = [name for name in used if self._outputs.find(name) is None]
+        self.variables = checked(declared or sorted(inputs, key=natural))
+        if not declared:
+            self._check_lost_powers(used)
+        _check_numbers(texts, set(map(key, self.variables)))
+
+    def _survey(self, formula: Formula) -> None:
+        edge = Lexeme("", "", 0)
+        row = [edge, *formula.lexemes, edge]
+        for before, (kind, word, at), after in zip(row, row[1:], row[2:], strict=False):
+            if kind == "TIMES":
+                self._starred = True
+            elif kind == "WORD":
+                use = self._uses.get(word) or self._uses.setdefault(word, _Use(formula.document, at))
+                use.beside |= before.kind in ENDS_OPERAND or after.kind in STARTS_OPERAND
+                use.raised |= after.kind in ("POWER", "RAISED")
+                use.called &= after.kind == "OPEN"
+
+    def _meaning(self, word: str) -> list[Factor]:
+        if self._declared.find(word) is not None or self._outputs.find(word) is not None:
+            return [(word, 1)]
+        name, stem = tidy(word), re.split(r"[(\[]", tidy(word))[0]
+        if name in ("pi", "Pi", "PI"):
+            if all(self._declared.find(letter) is not None for letter in name):
+                raise InputError(f"{name} may be the constant or a product; write π or {'*'.join(name)}")
+            return [(PI, 1)]
+        if _FUNCTION.fullmatch(stem):
+            raise InputError(f"{stem} is a function, not a polynomial; approximate it by a polynomial first")
+        if name.lower() in _NOT_NUMBERS:
+            raise InputError(f"{name} is not a finite number")
+        if self._declared.names:
+            return self._spelled(word)
+        if name.endswith(")") and (len(stem) > 1 or key(stem) in self._keys):
+            raise InputError(
+                f"{name} may be a variable, a function or a product; write * or {_DECLARE} {name}"
+            )
+        names = self._guess(word)
+        use = self._uses[word]
+        call = _ARGUMENT.match(use.document.text, use.at + len(word))
+        if use.called and call and len(names) == 1 and (call["lone"] or len(name) > 1):
+            raise InputError(
+                f"{name} looks like a function, which is not a polynomial; for a product write *"
+            )
+        return [(name, 1) for name in names]
+
+    def _spelled(self, word: str) -> list[Factor]:
+        """The one way to spell a word with declared names."""
+        name = tidy(word)
+        ways: list[list[list[Factor]]] = [[[]]]  # up to two for each prefix
+        for end in range(1, len(name) + 1):
+            whole = not name[end : end + 1].isdigit()
+            lasts = ((k, self._factor(name[k:end])) for k in range(end) if whole and ways[k])
+            ways.append([[*way, last] for k, last in lasts if last for way in ways[k]][:2])
+        if len(ways[-1]) > 1:
+            first, second = ("*".join(name for name, _ in way) for way in ways[-1])
+            raise InputError(f"{name} may be {first} or {second}; write the * signs")
+        if not ways[-1] or key(word) in GREEK.values() or word.startswith("\\"):
+            raise InputError(
+                f"{name} is not a declared variable ({listing(self._declared.names)}); "
+                "once one variable is declared or has a box, all must"
+            )
+        return ways[-1][0]
+
+    def _factor(self, text: str) -> Factor | None:
+        if self._declared.find(text) is not None:
+            return text, 1
+        if text == "pi":
+            return PI, 1
+        power = re.fullmatch(rf"({LETTER}+)([2-9]|[1-9][0-9])", text)
+        if not power or self._declared.find(power[1]) is None:
+            return None
+        indexed = any(re.fullmatch(rf"{key(power[1])}[0-9]+", key(name)) for name in self._declared.names)
+        return None if indexed else (power[1], int(power[2]))
+
+    def _guess(self, word: str) -> list[str]:
+        """An undeclared word as one name or several. docs/input.md gives these rules in prose."""
+        name, pieces, use = tidy(word), self._pieces[word], self._uses[word]
+        if word.startswith("\\") or len(pieces) == 1 or key(word).rstrip("0123456789") in GREEK.values():
+            return [name]
+        if pieces and all(len(piece) > 1 for piece in pieces):
+            return pieces
+        alone = [key(piece) in self._keys for piece in pieces]
+        met = [known or self._shared[piece] > 1 for piece, known in zip(pieces, alone, strict=True)]
+        letters = [piece[0] for piece in pieces]
+        kin = 1 < len(set(pieces)) == len(pieces) and any(set(letters) <= run for run in _ALPHABETS)
+        terse = use.beside or not self._starred  # the author leaves out * signs
+        if pieces and terse:
+            coefficient = len(pieces) == 2 and (pieces[0] in "abc" or len(pieces[0]) > 1)
+            algebra = use.beside or any(key(piece) in self._raised for piece in pieces)
+            if (
+                (kin and any(met))
+                or (coefficient and letters[1] in "xyzt" and met[1])
+                or (all(alone) and algebra)
+            ):
+                return pieces
+            short = len(pieces) == 2 or (len(pieces) == 3 and (use.beside or any(alone) or name[:2] == "pi"))
+            kin |= short or letters == sorted(set(letters)) or not re.search("[aeiou]", name, re.IGNORECASE)
+        halves = ([name[:k], name[k:]] for k in range(1, len(name)) if name[k].isalpha())
+        joined = next((two for two in halves if terse and all(map(self._is_known, two))), None)
+        if kin or (pieces and all(alone)) or joined:
+            factors = joined or pieces
+            raise InputError(
+                f"{name} may be a variable or a product; write {'*'.join(factors)}, "
+                f"or {_DECLARE} {','.join(dict.fromkeys(factors))} or --variables {name}"
+            )
+        return [name]
+
+    def _is_known(self, text: str) -> bool:
+        return key(text) in self._keys or text in GREEK.values() or _FUNCTION.fullmatch(text) is not None
+
+    def _check_lost_powers(self, used: Sequence[str]) -> None:
+        """Refuse an x2 that may be x², as spreadsheets and PDF files give it."""
+        keys = set(map(key, used))
+        counted = {name[:-1] for name in keys if re.search(r"\D[01]$", name)}
+        for word, factors in self.meanings.items():
+            use, stems = self._uses[word], [name.rstrip("0123456789") for name, _ in factors]
+            for (name, _), stem in zip(factors, stems, strict=True):
+                power = name[len(stem) :]
+                if (
+                    not power
+                    or not stem.isalpha()
+                    or name not in word
+                    or self._outputs.find(name) is not None
+                ):
+                    continue
+                terse = (use.beside or len(factors) > 1) and len(stem) == 1 and stems.count(stem) == 1
+                if key(stem) not in counted and (key(stem) in keys or (terse and not counted)):
+                    meanings = f"{name} may be a variable or {stem}^{power}"
+                    raise use.document.error(use.at, f"{meanings}; {_DECLARE} {stem} or --variables {name}")
+
+
+def _pieces(word: str) -> list[str]:
+    """The word cut into letters, each with its index; nothing if it cannot be cut so."""
+    pieces = _PIECE.findall(name := tidy(word))
+    return pieces if "".join(pieces) == name else []
+
+
+def _numbers(texts: Sequence[Formula]) -> Iterator[tuple[Document, Lexeme]]:
+    return ((text.document, one) for text in texts for one in text.lexemes if one.kind == "NUMBER")
+
+
+def _check_numbers(texts: Sequence[Formula], variables: set[str]) -> None:
+    """Refuse a number that has a second reading: 1,000, or 2E+1 where E is a variable."""
+    written = dict.fromkeys(lexeme.text for _, lexeme in _numbers(texts))
+    if doubt := numerals.comma_doubt(written):
+        document, lexeme = next(pair for pair in _numbers(texts) if pair[1].text == doubt[0])
+        raise document.error(lexeme.at, doubt[1])
+    marked = {text: numerals.parts(text) for text in written if re.search("[eEdD]", text)}
+    # Nobody writes the term + 01, so such an exponent shows what the mark is for in this text.
+    settled = {mark for _, mark, exponent in marked.values() if exponent.lstrip("+-").startswith("0")}
+    for document, (_, text, at) in _numbers(texts):
+        if text not in marked:
+            continue
+        mantissa, mark, exponent = marked[text]
+        multiplies = document.text[at + len(text) : at + len(text) + 2].lstrip().startswith("*")
+        doubtful = mark in "dD" or (mark in variables and mantissa != "1" and not multiplies)
+        if mark + exponent in variables or (doubtful and mark not in settled):
+            product, number = f"{mantissa}*{mark}{exponent}", f"{mantissa}*10^{exponent}"
+            raise document.error(at, f"{text} may be one number or a product; write {number} or {product}")

@@ -1,0 +1,146 @@
+"""Polynomials, boxes and numbers as text for people. The compiler reads the full text back unchanged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+from itertools import groupby
+
+from .polynomial import Polynomial
+from .statement import Box, Problem
+
+SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly a piece of text binds
+LONG = 24  # characters past which a shortened text rounds a number
+Piece = str | tuple[int, int]  # text, or a node and how tightly it must bind to go without parentheses
+
+
+def number(value: Fraction | int) -> str:
+    """The exact decimal if there is one, else a ratio."""
+    top, bottom = Decimal(value.numerator), Decimal(value.denominator)  # str() refuses long integers
+    context = Context(prec=value.numerator.bit_length() + value.denominator.bit_length())
+    decimal = context.divide(top, bottom).normalize(context)
+    if context.flags[Inexact]:
+        return f"{top}/{bottom}"
+    return _decimal(decimal)
+
+
+def _decimal(value: Decimal) -> str:
+    fixed = -5 <= value.adjusted() < max(9, len(value.as_tuple().digits))
+    return f"{value:f}" if fixed else f"{value:e}".replace("e+", "e")
+
+
+def _rounded(value: Fraction | int) -> str:
+    """Like `number`, but a long one is cut to ten digits and marked with an ellipsis."""
+    if len(text := number(value)) <= LONG:
+        return text
+    digits, mark, exponent = _decimal(Context(prec=10).divide(value.numerator, value.denominator)).partition(
+        "e"
+    )
+    return f"{digits}…{mark}{exponent}"
+
+
+def describe_box(variables: Sequence[str], box: Box) -> str:
+    """Every variable in input order, with neighbours that share a range listed together."""
+    runs = groupby(zip(variables, box, strict=True), key=lambda pair: pair[1])
+    return "; ".join(
+        f"{', '.join(name for name, _ in run)} in [{number(lo)}, {number(hi)}]" for (lo, hi), run in runs
+    )
+
+
+def describe(problem: Problem, width: int | None = 100) -> list[str]:
+    """One `name = text` for each output, as it was written, cut in the middle to fit `width`.
+
+    With no width the text is whole, and shared subexpressions can make it exponentially long.
+    """
+    writer = _Writer(problem.polynomial, problem.variables)
+    roots = zip(problem.outputs, problem.polynomial.roots, strict=True)
+    if width is None:
+        return [f"{name} = {''.join(writer.text(root))}" for name, root in roots]
+    return [f"{name} = {writer.fitted(root, max(width - len(name) - 3, 20))}" for name, root in roots]
+
+
+class _Writer:
+    """Writes lazily from either end, so the work follows the length of what is shown."""
+
+    def __init__(self, polynomial: Polynomial, variables: Sequence[str]) -> None:
+        self.nodes, self.variables, self.number = polynomial.nodes, variables, number
+        # Each node as a power of another, in the shapes that repeated squaring makes.
+        self.powers: list[tuple[int, int]] = []
+        for k, (op, args, _) in enumerate(self.nodes):
+            found = (k, 1)
+            if op == "mul":
+                base, exponent = self.powers[args[0]]
+                if args[0] == args[1]:
+                    found = (base, 2 * exponent)
+                elif args[1] == base and exponent % 2 == 0:
+                    found = (base, exponent + 1)
+            self.powers.append(found)
+
+    def fitted(self, root: int, width: int) -> str:
+        for self.number in (number, _rounded):
+            if len("".join(whole := self._take(root, width + 1, False, over=True))) <= width:
+                return "".join(whole)
+        head = "".join(self._take(root, (width - 3) * 2 // 3, False)).rstrip()
+        tail = "".join(reversed(self._take(root, width - 3 - len(head), True))).lstrip()
+        return f"{head} … {tail}"
+
+    def _take(self, root: int, room: int, backwards: bool, over: bool = False) -> list[str]:
+        """The pieces from one end that fit in `room`; with `over`, also the first that does not."""
+        taken = []
+        for piece in self.text(root, backwards):
+            if (room := room - len(piece)) < 0:
+                return [*taken, piece] if over else taken
+            taken.append(piece)
+        return taken
+
+    def text(self, root: int, backwards: bool = False) -> Iterator[str]:
+        stack: list[Iterator[Piece]] = [iter([(root, SUM)])]
+        while stack:
+            piece = next(stack[-1], None)
+            if piece is None:
+                stack.pop()
+            elif isinstance(piece, str):
+                yield piece
+            elif self.nodes[piece[0]].op == "add":
+                stack.append(self._sum(*piece, backwards))
+            else:
+                binds, pieces = self._pieces(piece[0])
+                pieces = pieces if binds >= piece[1] else ["(", *pieces, ")"]
+                stack.append(reversed(pieces) if backwards else iter(pieces))
+
+    def _sum(self, k: int, binds: int, backwards: bool) -> Iterator[Piece]:
+        args, step = self.nodes[k].args, -1 if backwards else 1
+        opening, closing = ["(", ")"][::step] if binds > SUM else ["", ""]
+        yield opening
+        for place in range(len(args))[::step]:
+            op, _, value = self.nodes[args[place]]
+            negative = op in ("const", "scale") and value < 0
+            sign = (" - " if negative else " + ") if place else "-" * negative
+            term = self._scaled(args[place]) if negative else [(args[place], PRODUCT)]
+            yield from [sign, *term][::step]
+        yield closing
+
+    def _scaled(self, k: int) -> list[Piece]:
+        """A constant or a scaled node, without its sign."""
+        _, args, value = self.nodes[k]
+        if not args:
+            return [self.number(abs(value))]
+        return [(args[0], PRODUCT)] if abs(value) == 1 else [self.number(abs(value)), "*", (args[0], PRODUCT)]
+
+    def _pieces(self, k: int) -> tuple[int, list[Piece]]:
+        op, args, value = self.nodes[k]
+        base, exponent = self.powers[k]
+        if exponent > 1:
+            return POWER, [(base, ATOM), f"^{exponent}"]
+        if op == "mul":
+            return PRODUCT, [(args[0], PRODUCT), "*", (args[1], PRODUCT)]
+        if op == "input":
+            return ATOM, [self.variables[int(value)]]
+        if op == "pi":
+            return ATOM, ["π" if {"pi", "p"} & set(self.variables) else "pi"]
+        if op == "sqrt":
+            return ATOM, ["sqrt(", (args[0], SUM), ")"]
+        if op == "inverse":
+            return PRODUCT, ["1/", (args[0], POWER)]
+        return PRODUCT, ["-" * (value < 0), *self._scaled(k)]
