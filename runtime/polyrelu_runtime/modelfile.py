@@ -6,10 +6,11 @@ So a file that is accepted means, in ONNX's own terms, exactly the network that 
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
+from itertools import islice
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -121,13 +122,14 @@ class _Graph:
         self.nodes = deque(graph.node)
         self.tensors = {tensor.name: tensor for tensor in graph.initializer}
         self.element = element
-        self.allowance = MAX_NONZEROS
+        self.limits = {"weights and biases": MAX_NONZEROS, "copies": 10 * MAX_NONZEROS}
+        self.spent = Counter[str]()
 
-    def next_is(self, op: str) -> bool:
-        return bool(self.nodes) and self.nodes[0].op_type == op
+    def next_is(self, *ops: str) -> bool:
+        return tuple(node.op_type for node in islice(self.nodes, len(ops))) == ops
 
-    def take(self, op: str, *operands: str | None, **attributes: int) -> tuple[str, str]:
-        """Match the next node. Returns its output, and its operand in the place that is given as None."""
+    def take(self, op: str, *operands: str | None, **attributes: int) -> tuple[str, list[str]]:
+        """Match the next node. Returns its output, and its operands in the places that are given as None."""
         _require(self.nodes, f"the graph ends where {op} should come")
         node = self.nodes.popleft()
         label = f"node {node.name[:40]!r}"
@@ -140,7 +142,7 @@ class _Graph:
         _require(len(node.output) == 1, f"{label} has the wrong number of outputs")
         wired = all(want in (None, name) for want, name in zip(operands, node.input, strict=True))
         _require(wired, f"{label} does not read the value before it")
-        return node.output[0], node.input[operands.index(None)] if None in operands else ""
+        return node.output[0], [name for want, name in zip(operands, node.input, strict=True) if want is None]
 
     def array(self, name: str, element: int, shape: tuple[int | None, ...]) -> NDArray[Any]:
         """An initializer of just this type and shape, so nothing broadcasts. None is any length."""
@@ -165,10 +167,12 @@ class _Graph:
         _require(values.min() >= 0 and values.max() < limit, f"an index in {name[:40]!r} is out of range")
         return values
 
-    def spend(self, count: int) -> None:
-        """Count weights or neurons against the limit, before any memory is spent on them."""
-        self.allowance -= count
-        _require(self.allowance >= 0, f"it passes the limit of {MAX_NONZEROS:,} weights and biases")
+    def spend(self, kind: str, count: int) -> None:
+        """A small file can describe a huge network, so count as it grows."""
+        self.spent[kind] += count
+        _require(
+            self.spent[kind] <= self.limits[kind], f"it passes the limit of {self.limits[kind]:,} {kind}"
+        )
 
 
 def _read_network(graph: _Graph, layout: Layout, width: int) -> Network:
@@ -178,7 +182,7 @@ def _read_network(graph: _Graph, layout: Layout, width: int) -> Network:
     while True:
         h, weight = (_packed_product if packed else _dense_product)(graph, h, width)
         width = weight.shape[0]
-        h, name = graph.take("Add", h, None)
+        h, (name,) = graph.take("Add", h, None)
         bias = graph.weights(name, width, 1) if packed else graph.weights(name, width)
         layers.append(Layer(weight, bias.flatten()))
         _require(len(layers) <= MAX_DEPTH, f"it passes the limit of {MAX_DEPTH:,} layers")
@@ -194,29 +198,72 @@ def _read_network(graph: _Graph, layout: Layout, width: int) -> Network:
 
 def _dense_product(graph: _Graph, h: str, width: int) -> tuple[str, csr_array]:
     """h is [batch, width]."""
-    product, name = graph.take("MatMul", h, None)
+    product, (name,) = graph.take("MatMul", h, None)
     matrix = graph.weights(name, width, None)
-    graph.spend(int(np.count_nonzero(matrix)) + matrix.shape[1])
+    graph.spend("weights and biases", int(np.count_nonzero(matrix)) + matrix.shape[1])
     return product, csr_array(matrix.T)
 
 
+class _Sums(NamedTuple):
+    """A value of shape [n, batch], whose row i is the sum of the products values[i] * h[columns[i]]."""
+
+    columns: NDArray[np.int32]
+    values: NDArray[np.floating]
+
+
 def _packed_product(graph: _Graph, h: str, width: int) -> tuple[str, csr_array]:
-    """h is [width, batch]. Each block makes n sums of k products; then each neuron picks its sum."""
-    sums, blocks = list[str](), []
-    while not sums or graph.next_is("Gather"):
-        gathered, name = graph.take("Gather", h, None)  # [n, k, batch]
-        columns = graph.indices(name, width, None, None)
-        product, name = graph.take("MatMul", None, gathered)  # [n, 1, batch]
-        values = graph.weights(name, len(columns), 1, columns.shape[1])[:, 0]
+    """h is [width, batch]. Blocks of sums are made from it and joined; then the neurons may pick theirs."""
+    graph.spend("copies", width)
+    known = {h: _Sums(np.arange(width, dtype=np.int32)[:, None], np.ones((width, 1), FLOATS[graph.element]))}
+    while not graph.next_is("Concat"):
+        name, sums = _packed_step(graph, h, known)
+        graph.spend("copies", sums.columns.size)
+        known[name] = sums
+    h, names = graph.take("Concat", *[None] * len(graph.nodes[0].input), axis=0)
+    blocks = []
+    for columns, values in _operands(known, names):
+        graph.spend("copies", columns.size)
         rows, places = np.nonzero(values)
-        block = csr_array((values[rows, places], (rows, columns[rows, places])), (len(columns), width))
-        _require(block.nnz == len(rows), f"a sum in {name[:40]!r} reads one neuron twice")
-        sums.append(product)
-        blocks.append(block)
-    h, _ = graph.take("Concat", *sums, axis=0)
-    h, _ = graph.take("Flatten", h, axis=2)  # [sums, batch]
-    h, name = graph.take("Gather", h, None)  # [neurons, batch]
+        blocks.append(csr_array((values[rows, places], (rows, columns[rows, places])), (len(columns), width)))
+        _require(blocks[-1].nnz == len(rows), "a sum reads one neuron twice")
     stacked = vstack(blocks, format="csr")
-    order = graph.indices(name, stacked.shape[0], None)
-    graph.spend(int(np.diff(stacked.indptr)[order].sum()) + len(order))
+    order = np.arange(stacked.shape[0], dtype=np.int32)
+    if graph.next_is("Gather"):
+        h, (name,) = graph.take("Gather", h, None)
+        order = graph.indices(name, len(order), None)
+    graph.spend("weights and biases", int(np.diff(stacked.indptr)[order].sum()) + len(order))
     return h, stacked[order]
+
+
+def _packed_step(graph: _Graph, h: str, known: dict[str, _Sums]) -> tuple[str, _Sums]:
+    """Only exact copies are ever multiplied, so each product is rounded once, as in a dense layer."""
+    if graph.next_is("Gather", "MatMul"):
+        gathered, (name,) = graph.take("Gather", h, None)  # [n, k, batch]
+        columns = graph.indices(name, len(known[h].columns), None, None)
+        product, (name,) = graph.take("MatMul", None, gathered)  # [n, 1, batch]
+        values = graph.weights(name, len(columns), 1, columns.shape[1])[:, 0]
+        return graph.take("Flatten", product, axis=2)[0], _Sums(columns, values)
+    if graph.next_is("Gather"):
+        result, (name,) = graph.take("Gather", h, None)
+        rows = graph.indices(name, len(known[h].columns), None)
+        return result, _Sums(known[h].columns[rows], known[h].values[rows])
+    if graph.next_is("Slice"):
+        result, (source, *names) = graph.take("Slice", None, None, None)
+        (sums,) = _operands(known, [source])
+        start, end = (graph.indices(name, len(sums.columns) + 1, 1)[0] for name in names)
+        _require(start < end, f"the slice {result[:40]!r} is empty")
+        return result, _Sums(sums.columns[start:end], sums.values[start:end])
+    if graph.next_is("Mul"):
+        result, (source, name) = graph.take("Mul", None, None)
+        (sums,) = _operands(known, [source])
+        _require(sums.values.shape[1] == 1 and (sums.values == 1).all(), "a sum or a product is multiplied")
+        return result, _Sums(sums.columns, graph.weights(name, len(sums.columns), 1))
+    result, names = graph.take("Add", None, None)
+    a, b = _operands(known, names)
+    _require(len(a.columns) == len(b.columns), f"the terms of {result[:40]!r} differ in shape")
+    return result, _Sums(np.hstack([a.columns, b.columns]), np.hstack([a.values, b.values]))
+
+
+def _operands(known: dict[str, _Sums], names: list[str]) -> list[_Sums]:
+    _require(names and all(name in known for name in names), "a node reads a value from outside its layer")
+    return [known[name] for name in names]

@@ -6,7 +6,7 @@ import pytest
 from deploy.support import forward, model_bytes, random_network
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from scipy.sparse import eye_array
+from scipy.sparse import eye_array, kron
 
 from polyrelu.backend.onnx_file import serialise
 from polyrelu_runtime import InputError, PolyreluError, ProofError, UnmetError, load, modelfile
@@ -47,6 +47,15 @@ def test_a_file_computes_its_network(layout, backend):
     np.testing.assert_allclose(y, forward(network, x), rtol=0, atol=1e-12)
 
 
+def test_lanes_are_packed_as_slices_and_share_their_sums():
+    lanes = kron([[1, -2], [1, -2]], eye_array(500), format="csr").astype("float32")
+    layer = Layer(lanes, np.repeat(np.float32([0, -1]), 500))
+    data = serialise(Network((layer,)), {}, layout="packed")
+    ops = [node.op_type for node in onnx.load_from_string(data).graph.node]
+    assert ops == ["Transpose", "Slice", "Slice", "Mul", "Add", "Concat", "Add", "Transpose"]
+    assert np.array_equal(read(data).network.layers[0].weight.toarray(), lanes.toarray())
+
+
 def test_auto_packs_only_what_is_large():
     assert read(serialise(identity(100, 2), {})).layout == "mlp"
     data = serialise(identity(5000, 2), {})
@@ -80,8 +89,16 @@ def node(model, op, skip=0):
 
 
 def tensor(model, op, skip=0):
-    (found,) = (t for t in model.graph.initializer if t.name in node(model, op, skip).input)
-    return found
+    """The first constant of a node that has one. For Add, that is a bias."""
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    found = [
+        [tensors[n] for n in node.input if n in tensors] for node in model.graph.node if node.op_type == op
+    ]
+    return [constants[0] for constants in found if constants][skip]
+
+
+def bias_node(model, skip=0):
+    return next(node for node in model.graph.node if tensor(model, "Add", skip).name in node.input)
 
 
 def rewrite(op, change, skip=0):
@@ -130,8 +147,8 @@ EITHER = {
     "name is empty or": lambda m: put(node(m, "Relu").output, 0, node(m, "Add").output[0]),
     "name is empty": lambda m: put(node(m, "Relu").output, 0, ""),
     "not used": lambda m: m.graph.initializer.add(name="spare"),
-    "not an initializer": lambda m: put(node(m, "Add").input, 1, "x"),
-    "used twice": lambda m: put(node(m, "Add", 1).input, 1, node(m, "Add").input[1]),
+    "not an initializer": lambda m: put(bias_node(m).input, 1, "x"),
+    "used twice": lambda m: put(bias_node(m, 1).input, 1, bias_node(m).input[1]),
     "value before it": lambda m: put(node(m, "Relu").input, 0, "x"),
     "number of inputs": lambda m: node(m, "Add").input.append("x"),
     "number of outputs": lambda m: node(m, "Relu").output.append("more"),
@@ -146,14 +163,21 @@ EITHER = {
     "number of bytes": lambda m: setattr(tensor(m, "Add"), "raw_data", b"\0" * 4),
 }
 PACKED = {
-    "index .* out of range": rewrite("Gather", lambda columns: columns - 1),
+    "index .* out of range": rewrite("Gather", lambda columns: columns - 99),
     "an index .* out of range": rewrite("Gather", lambda order: order + 10**6, -1),
-    "one neuron twice": rewrite("Gather", lambda columns: columns * 0, 1),
+    "index .* is out of range": rewrite("Slice", lambda start: start - 99),
+    "slice .* is empty": lambda m: put(node(m, "Slice").input, slice(1, 3), node(m, "Slice").input[:0:-1]),
+    "number of inputs": lambda m: node(m, "Slice").input.append("axes"),
+    "one neuron twice": lambda m: put(node(m, "Add").input, 1, node(m, "Add").input[0]),
+    "differ in shape": lambda m: put(node(m, "Add").input, 1, node(m, "Transpose").output[0]),
+    "is multiplied": lambda m: put(node(m, "Mul", 1).input, 0, node(m, "Mul").output[0]),
+    "outside its layer": lambda m: put(node(m, "Concat", 1).input, 0, node(m, "Mul").output[0]),
+    "not an initializer": lambda m: put(node(m, "Mul").input, 1, node(m, "Mul").input[0]),  # a true square
     "dtype int32": rewrite("Gather", lambda columns: columns.astype("int64")),
-    "wrong shape": rewrite("MatMul", lambda values: values[:1], 1),
+    "wrong shape": rewrite("Mul", lambda values: values[:1]),
+    "has the wrong shape": rewrite("MatMul", lambda values: values[:1]),
     "attribute": lambda m: node(m, "Gather").attribute.append(helper.make_attribute("axis", 1)),
     "missing attribute": lambda m: setattr(node(m, "Flatten").attribute[0], "i", 0),
-    "value before it": lambda m: node(m, "Concat").input.reverse(),
 }
 
 

@@ -14,9 +14,10 @@ from polyrelu_runtime.container import FOOTPRINT, IR_VERSION, MAX_BATCH, MAX_FIL
 from polyrelu_runtime.errors import InputError, UnmetError
 from polyrelu_runtime.network import Network
 
-from .packing import pack
+from .packing import FEW_TERMS, LONG_RUN, Block, Indices, pack
 
 DENSE_BYTES = 64_000_000  # `auto` packs a network whose matrices are larger
+MAX_PIECES = 32
 
 
 def dense_bytes(network: Network) -> int:
@@ -59,16 +60,16 @@ def serialise(
     return bytes(model.SerializeToString())
 
 
-def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attributes: int) -> str:
+def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attributes: Any) -> str:
     """Append a node, with its arrays as initializers, and return its output's name."""
     number, inputs = len(graph.node), []
     for operand in operands:
-        if not isinstance(operand, str):
-            graph.initializer.append(numpy_helper.from_array(operand, f"c{number}"))
-        inputs.append(operand if isinstance(operand, str) else f"c{number}")
-    graph.node.append(
-        helper.make_node(op, inputs, [f"v{number}"], f"{op}{number}", None, None, None, **attributes)
-    )
+        if isinstance(operand, str):
+            inputs.append(operand)
+        else:
+            inputs.append(f"c{len(graph.initializer)}")
+            graph.initializer.append(numpy_helper.from_array(operand, inputs[-1]))
+    graph.node.append(helper.make_node(op, inputs, [f"v{number}"], f"{op}{number}", **attributes))
     return f"v{number}"
 
 
@@ -82,17 +83,46 @@ def _write_mlp(graph: onnx.GraphProto, network: Network) -> int:
 
 
 def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
-    """Like `_write_mlp`. Values are [neurons, batch], so that a gather copies whole rows."""
+    """Like `_write_mlp`. Values are [neurons, batch], so that slices and gathers copy whole rows."""
     h, footprint = _emit(graph, "Transpose", "x"), 0
     for k, (weight, bias) in enumerate(network.layers):
         h = _emit(graph, "Relu", h) if k else h
         blocks, order = pack(weight)
-        sums = [
-            _emit(graph, "MatMul", values[:, None, :], _emit(graph, "Gather", h, columns))
-            for columns, values in blocks
-        ]
-        h = _emit(graph, "Flatten", _emit(graph, "Concat", *sums, axis=0), axis=2)
-        h = _emit(graph, "Add", _emit(graph, "Gather", h, order), bias[:, None])
-        footprint = max(footprint, int(sum(weight.shape)) + sum(columns.size for columns, _ in blocks))
+        sums = [_write_block(graph, h, block) for block in blocks]
+        sizes = [len(block.columns) for block in blocks]
+        h = _emit(graph, "Add", _write_order(graph, sums, sizes, order), bias[:, None])
+        footprint = max(footprint, int(sum(weight.shape)) + sum(block.columns.size for block in blocks))
     _emit(graph, "Transpose", h)
     return footprint
+
+
+def _write_block(graph: onnx.GraphProto, h: str, block: Block) -> str:
+    if block.columns.shape[1] > FEW_TERMS:
+        products = _emit(graph, "MatMul", block.values[:, None, :], _emit(graph, "Gather", h, block.columns))
+        return _emit(graph, "Flatten", products, axis=2)
+    total = ""
+    for columns, values in zip(block.columns.T, block.values.T, strict=True):
+        term = _write_rows(graph, h, columns)
+        term = term if (values == 1).all() else _emit(graph, "Mul", term, values[:, None])
+        total = _emit(graph, "Add", total, term) if total else term
+    return total
+
+
+def _write_rows(graph: onnx.GraphProto, value: str, rows: Indices) -> str:
+    if (np.diff(rows) == 1).all():
+        return _emit(graph, "Slice", value, rows[:1], rows[-1:] + 1)
+    return _emit(graph, "Gather", value, rows)
+
+
+def _write_order(graph: onnx.GraphProto, sums: list[str], sizes: list[int], order: Indices) -> str:
+    """Give each neuron its sum: by joining a few slices of the blocks, or else by one gather."""
+    starts = np.cumsum([0, *sizes])
+    block = np.searchsorted(starts, order, "right") - 1
+    breaks = np.flatnonzero((np.diff(order) != 1) | (np.diff(block) != 0)) + 1
+    if len(breaks) >= min(MAX_PIECES, len(sums) + len(order) // LONG_RUN):
+        return _emit(graph, "Gather", _emit(graph, "Concat", *sums, axis=0), order)
+    pieces = [
+        sums[k] if len(rows) == sizes[k] else _write_rows(graph, sums[k], rows - int(starts[k]))
+        for k, rows in zip(block[np.r_[0, breaks]], np.split(order, breaks), strict=True)
+    ]
+    return _emit(graph, "Concat", *pieces, axis=0)
