@@ -2,12 +2,12 @@
 //
 //     npm install --prefix examples/web
 //     polyrelu check model.onnx --write-probes probes.csv
-//     node examples/web/run.js model.onnx probes.csv > outputs.csv
+//     node examples/web/run.js model.onnx probes.csv OUTPUT_NAME... > outputs.csv
 //     polyrelu check model.onnx --outputs outputs.csv
 import { readFileSync } from "node:fs";
 import * as ort from "onnxruntime-web";
 
-const [model, points] = process.argv.slice(2);
+const [model, points, ...outputs] = process.argv.slice(2);
 const lines = readFileSync(points, "utf8").trim().split("\n").slice(1);
 const rows = lines.map((line) => line.split(",").map(Number));
 
@@ -17,4 +17,5 @@ const x = new ort.Tensor(session.inputMetadata[0].type, rows.flat(), [rows.lengt
 const { y } = await session.run({ x });
 
 const width = y.dims[1];
+console.log(outputs.join(","));
 console.log(rows.map((_, row) => y.data.subarray(row * width, (row + 1) * width).join(",")).join("\n"));
