@@ -44,7 +44,7 @@ def describe_box(variables: Sequence[str], box: Box) -> str:
     """Every variable in input order, with neighbours that share a range listed together."""
     runs = groupby(zip(variables, box, strict=True), key=lambda pair: pair[1])
     return "; ".join(
-        f"{', '.join(name for name, _ in run)} in [{number(lo)}, {number(hi)}]" for (lo, hi), run in runs
+        f"{', '.join(name for name, _ in run)} in [{_rounded(lo)}, {_rounded(hi)}]" for (lo, hi), run in runs
     )
 
 

@@ -76,13 +76,13 @@ def opened(path: Path | None) -> Iterator[TextIO]:
         with open(path or sys.stdin.fileno(), encoding="utf-8-sig", closefd=path is not None) as stream:
             yield stream
     except UnicodeDecodeError as fault:
-        raise InputError(f"{label_of(path)} is not UTF-8 text; save it as UTF-8") from fault
+        raise InputError("the text is not UTF-8; save it as UTF-8") from fault
     except OSError as fault:
-        raise InputError(f"cannot read {label_of(path)}: {fault.strerror}") from fault
+        raise InputError(f"cannot read the file: {fault.strerror}") from fault
 
 
 def read_text(path: Path | None) -> str:
     with opened(path) as stream:
         text = stream.read(MAX_TEXT + 1)
-    check_length(text, label_of(path))
+    check_length(text, "the text")
     return text

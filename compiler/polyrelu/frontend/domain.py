@@ -87,21 +87,13 @@ def side(given: Any, subject: str = "the range") -> Side:
 
 def data_domain(data: Any, variables: Sequence[str]) -> Domain:
     """The smallest box that holds some points: an [n, d] array, or columns by name."""
-    import numpy as np
+    from polyrelu_runtime.points import as_matrix
 
-    if hasattr(data, "keys"):
-        labels = list(data.keys())
-        found = [Names(map(str, labels)).find(name) for name in variables]
-        if missing := [name for name, k in zip(variables, found, strict=True) if k is None]:
-            raise InputError(
-                f"the data has no column {missing[0]}; its columns are {listing(map(str, labels))}"
-            )
-        data = [data[labels[k]] for k in found if k is not None]
-    try:
-        table = np.asarray(data, dtype=float)
-    except (TypeError, ValueError) as fault:
-        raise InputError(f"the data is not a table of numbers: {fault}") from None
-    return Domain(listed=[side([column.min(), column.max()], "the data") for column in table.T])
+    table = as_matrix(data, variables, "data")
+    if not len(table):
+        raise InputError("the data have no rows to take a box from")
+    ends = zip(variables, table.min(axis=0), table.max(axis=0), strict=True)
+    return Domain(listed=[side((lo, hi), f"the data for {name}") for name, lo, hi in ends])
 
 
 def settle(variables: Sequence[str], domains: Sequence[Domain]) -> Box:

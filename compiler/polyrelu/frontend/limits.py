@@ -6,3 +6,4 @@ MAX_NESTING = 20_000  # twice what Horner's form needs at the highest degree
 MAX_DIGITS = 2_000  # of a number as written, and the most that its decimal exponent may be
 MAX_NAME = 200
 MAX_SERIES = 1_000  # degree of a series that has to change basis
+MAX_TITLE = 100  # lines of a points file in which its header must stand

@@ -39,12 +39,11 @@ def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = 
     given, declared = read_domain(domain), _read_variables(variables)
     path, label = _path(source), ""
     if path or (isinstance(source, str) and source == "-"):
-        text, label = read_text(path), label_of(path)
-        if (path and path.suffix.lower() == ".json") or re.match(r'\s*\{\s*"', text):
-            with about(label):
-                source = checked_fields(parse_json(text))
-        else:
-            source, label = Document(text, label), ""
+        with about(label := label_of(path)):
+            text = read_text(path)
+            is_json = (path and path.suffix.lower() == ".json") or re.match(r'\s*\{\s*"', text)
+            source = checked_fields(parse_json(text)) if is_json else Document(text, label)
+        label = label if is_json else ""  # a document names itself, beside the line and column
     with about(label) if label else nullcontext():
         fields = checked_fields(source) if is_problem(source) else {"outputs": source}
         domains = [given, read_domain(fields.get("domain"))]
@@ -119,7 +118,7 @@ def _implied(texts: list[Formula], parts: list[Part], boxed: list[str]) -> list[
 
 
 def _places(part: Part, variables: Sequence[str], declared: bool) -> list[int]:
-    """Each of an object's variables among the inputs: by name, or by position if the names are not its own."""
+    """Each of an object's variables among the inputs: by name, or by position if it has no names."""
     found = list(map(Names(variables).find, part.variables))
     if None not in found and not (declared and part.naming == "invented"):
         return [k for k in found if k is not None]

@@ -1,0 +1,95 @@
+"""sympy's expressions, Poly objects and matrices, as they are written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.limits import MAX_NUMBER_BITS
+from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.statement import Box
+
+from ..algebra import power
+from ..names import natural
+from ..parts import Part
+
+_VARIABLES = ("Symbol", "Dummy", "Indexed", "MatrixElement")
+_OPERATIONS = ("Add", "Mul", "Pow", "UnevaluatedExpr")
+_HINTS = {
+    "Exp1": "sympy's E is Euler's number, which is not read; use Symbol('E') or .evalf()",
+    "ImaginaryUnit": "sympy's I is imaginary; use Symbol('I') for a variable",
+}
+
+
+def read_sympy(source: Any) -> Part:
+    """A matrix gives its elements in row-major order. A Poly's generators give the order of the inputs."""
+    from sympy import flatten
+
+    first = []
+    if getattr(source, "is_Poly", False):
+        if source.domain.is_FiniteField:
+            raise InputError(f"a Poly over {source.domain} is not a real polynomial")
+        first, source = [x for x in source.gens if _kind(x) in _VARIABLES], source.as_expr()
+    roots = flatten(source.tolist() if hasattr(source, "tolist") else [source], cls=list)
+    order = _operands_first(roots)
+    rest = {node for node in order if _kind(node) in _VARIABLES}.difference(first)
+    symbols = [*first, *sorted(rest, key=lambda symbol: natural(str(symbol)))]
+    names = tuple(map(str, symbols))
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"two different sympy symbols are named {twice}; give them the same assumptions")
+
+    def make(build: Builder, inputs: Sequence[int], _: Box) -> list[int]:
+        variables, made = dict(zip(symbols, inputs, strict=True)), dict[int, int]()
+        for node in order:
+            if _kind(node) in _VARIABLES:
+                made[id(node)] = variables[node]
+            else:
+                made[id(node)] = _node(build, node, [made[id(operand)] for operand in _operands(node)])
+        return [made[id(root)] for root in roots]
+
+    return Part(names, make, len(roots), ordered=bool(first))
+
+
+def _kind(node: Any) -> str:
+    return type(node).__name__
+
+
+def _operands(node: Any) -> Sequence[Any]:
+    return node.args if _kind(node) in _OPERATIONS else ()
+
+
+def _operands_first(roots: Sequence[Any]) -> list[Any]:
+    """Each subexpression once. sympy's own traversals recurse, and visit shared ones again."""
+    order, seen, stack = [], set(), [(root, False) for root in roots]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            order.append(node)
+        elif id(node) not in seen:
+            seen.add(id(node))
+            stack += [(node, True), *((operand, False) for operand in _operands(node))]
+    return order
+
+
+def _node(build: Builder, node: Any, operands: list[int]) -> int:
+    from sympy import Rational
+
+    match kind := _kind(node):
+        case "Add" | "UnevaluatedExpr":
+            return build.add(operands)
+        case "Mul":
+            return reduce(build.mul, operands)
+        case "Pow":
+            return power(build, *operands)
+        case "Pi":
+            return build.pi()
+        case "Float" if abs(node.num.exp) > MAX_NUMBER_BITS:
+            raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
+    if not isinstance(node, Rational) and kind != "Float":
+        hint = "; .evalf() makes a number of a constant" if getattr(node, "is_number", False) else ""
+        raise InputError(_HINTS.get(kind, f"sympy's {kind} is not part of a polynomial{hint}"))
+    value = Rational(node)
+    return build.const(Fraction(int(value.p), int(value.q)))

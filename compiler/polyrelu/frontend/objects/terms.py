@@ -1,0 +1,45 @@
+"""Polynomials given term by term: mappings from exponents to coefficients, and numpoly or chaospy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.statement import Box
+
+from ..algebra import monomials
+from ..document import brief
+from ..names import natural
+from ..parts import Part, invented
+from ..values import about, exact
+
+
+def read_exponents(mapping: Mapping[Any, Any]) -> Part:
+    count = len(next(exponents for exponents in mapping if isinstance(exponents, tuple)))
+    terms = []
+    for exponents, coefficient in mapping.items():
+        with about(f"the term {brief(exponents)}"):
+            if not isinstance(exponents, tuple) or len(exponents) != count:
+                raise InputError(f"each key must be a tuple of {count} exponents, like the first")
+            if not all(isinstance(k, Integral) and int(k) >= 0 for k in exponents):
+                raise InputError("exponents must be whole numbers, and not negative")
+            terms.append((exponents, exact(coefficient)))
+    return Part(
+        invented(count), lambda build, inputs, _: [monomials(build, inputs, terms)], naming="invented"
+    )
+
+
+def read_numpoly(array: Any) -> Part:
+    """Each element of the array is an output, in row-major order."""
+    order = sorted(range(len(array.names)), key=lambda k: natural(array.names[k]))
+    exponents = array.exponents[:, order].tolist()
+    rows = [[exact(value) for value in coefficient.flat] for coefficient in array.coefficients]
+
+    def make(build: Builder, inputs: Sequence[int], _: Box) -> list[int]:
+        columns = zip(*rows, strict=True)
+        return [monomials(build, inputs, zip(exponents, column, strict=True)) for column in columns]
+
+    return Part(tuple(array.names[k] for k in order), make, array.size, naming="default", ordered=False)
