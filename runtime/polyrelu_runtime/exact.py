@@ -112,7 +112,9 @@ class Allowance:
 
     def expand(self, polynomial: Polynomial, inputs: Sequence[MPoly]) -> list[MPoly]:
         """Each output of a rational polynomial, with `inputs` substituted."""
-        return polynomial.fold(inputs, lambda value: self.context.constant(fmpq(value)), self.multiply, self.add)
+        return polynomial.fold(
+            inputs, lambda value: self.context.constant(fmpq(value)), self.multiply, self.add
+        )
 
 
 def unit_inputs(box: Box, context: Any) -> list[MPoly]:

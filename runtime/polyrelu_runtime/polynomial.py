@@ -77,7 +77,7 @@ class Polynomial:
 
     @staticmethod
     def from_json(data: Any, variables: int) -> Polynomial:
-        """Rebuild a polynomial from untrusted JSON, under the same rules and limits as any other."""
+        """Rebuild a polynomial from untrusted JSON, node for node, under the same limits as any other."""
         build = Builder()
         made: list[int] = []
 
@@ -95,7 +95,7 @@ class Polynomial:
         for row in data["nodes"]:
             match row:
                 case ["mul", a, b]:
-                    made.append(build.mul(earlier(a), earlier(b)))
+                    made.append(build.unshared_mul(earlier(a), earlier(b)))
                 case ["scale", a, str(text)]:
                     made.append(build.scale(earlier(a), rational(text)))
                 case ["add", *args]:
@@ -182,6 +182,11 @@ class Builder:
                 return self.scale(other, value)
             if op == "scale":
                 return self.scale(self.mul(*((args[0], b) if this == a else (a, args[0]))), value)
+        return self._node(Node("mul", (a, b)), self.degrees[a] + self.degrees[b])
+
+    def unshared_mul(self, a: int, b: int) -> int:
+        """A new node, even if this product has one already."""
+        self._seen.pop(Node("mul", (a, b)), None)
         return self._node(Node("mul", (a, b)), self.degrees[a] + self.degrees[b])
 
     def power(self, a: int, exponent: int) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,16 @@ from numpy.typing import NDArray
 from .. import modelfile
 from ..certificate import Certificate, read_certificate
 from ..errors import ProofError
-from ..exact import TooLargeError, rationalise
+from ..exact import TooLargeError, fmpq, rationalise
 from ..files import PathLike
 from ..network import Network
+from ..polynomial import Node, Polynomial
 from ..statement import Problem, Statement, read_problem, read_statement
 from .arithmetic import EXACT, TINY, UP, Arithmetic, Floats, require
 from .expansion import bound_by_expansion
 from .layers import sweep
 from .program import SquareProgram
-from .schedule import bound_by_schedule
+from .schedule import bound_by_schedule, distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,27 +61,43 @@ def verify(source: PathLike | bytes) -> Proof:
         if any(proven > 1.5 * claimed for _, proven, claimed in claims):
             break
     name, proven, claimed = next(claim for claim in claims if not claim[1] <= claim[2])
-    raise ProofError(f"the model claims a bound of {claimed:.4g} on {name}, but only {proven:.4g} can be proven")
+    raise ProofError(
+        f"the model claims a bound of {claimed:.4g} on {name}, but only {proven:.4g} can be proven"
+    )
 
 
 def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     """The best bounds that the checker finds, whatever the file claims."""
     statement, problem = read_statement(file.metadata), read_problem(file.metadata)
     certificate, network = read_certificate(file.metadata, len(problem.box)), file.network
-    require(len(network.layers[-1].bias) == len(problem.outputs), "the network has the wrong number of outputs")
+    require(
+        len(network.layers[-1].bias) == len(problem.outputs), "the network has the wrong number of outputs"
+    )
     polynomial, moved = rationalise(problem.polynomial, problem.box)
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
-            program, _ = sweep(network, certificate, problem.box, statement.clamp, Arithmetic.of(network.dtype))
+            program, _ = sweep(
+                network, certificate, problem.box, statement.clamp, Arithmetic.of(network.dtype)
+            )
             if certificate.schedule is None:
                 parts = bound_by_expansion(program, polynomial, problem.box, statement.eps, patience)
             else:
-                parts = bound_by_schedule(program, polynomial, problem.box, certificate.schedule, certificate.products)
+                parts = bound_by_schedule(
+                    program, polynomial, problem.box, certificate.schedule, certificate.products
+                )
     except TooLargeError:
         raise ProofError("the proof takes more work than the checker allows") from None
     except (ArithmeticError, ValueError) as fault:  # only infinities and NaNs raise these
         raise ProofError("the proof overflows float64") from fault
     fit = tuple((distance + shift) * UP for (distance, _), shift in zip(parts, moved, strict=True))
     proven = tuple((distance + drift) * UP + TINY for distance, (_, drift) in zip(fit, parts, strict=True))
+    if certificate.schedule and not (network.size or any(moved)):
+        # The zero network computes nothing, so it can meet a decimal claim with no slack at all.
+        zero = Polynomial((Node("const"),), (0,) * len(proven))
+        claims = zip(proven, statement.bound, distance(polynomial, zero, problem.box), strict=True)
+        proven = tuple(
+            min(found, claim) if size <= fmpq(Fraction(str(claim))) else found
+            for found, claim, size in claims
+        )
     require(np.isfinite(proven).all(), "the proof overflows float64")
     return Proof(problem, statement, network, certificate, program, file.layout, fit, proven)

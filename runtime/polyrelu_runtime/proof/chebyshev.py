@@ -53,7 +53,9 @@ def _chebyshev_in_powers(n: int) -> list[tuple[int, Any]]:
     return [(k, value) for k, value in enumerate(flint.fmpz_poly.chebyshev_t(n).coeffs()) if value]
 
 
-def _change_basis(terms: Terms, rewrite: Callable[[int], list[tuple[int, Any]]], allowance: Allowance) -> Terms:
+def _change_basis(
+    terms: Terms, rewrite: Callable[[int], list[tuple[int, Any]]], allowance: Allowance
+) -> Terms:
     """One variable at a time. The bases agree below degree 2."""
     terms = dict(terms)
     for variable in sorted({i for key in terms for i, n in key if n > 1}):

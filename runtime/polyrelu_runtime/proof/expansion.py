@@ -36,7 +36,8 @@ def bound_by_expansion(
     targets = ideal.allowance.expand(polynomial, unit_inputs(box, ideal.context))
     bounds = []
     for k, (target, tolerance) in enumerate(zip(targets, eps, strict=True)):
-        row, slack = program.atoms + k, tolerance / 200 / patience
+        row = program.atoms + k
+        slack = max(tolerance, 10 * float(program.noise[row])) / 200 / patience
         lo, hi = ideal.bounder.span(terms_of(ideal.value(row) - target, ideal.allowance), slack)
         bounds.append((max(-lo, hi) * UP, ideal.drift(row, slack)))
     return bounds
@@ -62,7 +63,9 @@ class Ideal:
             noise += lost
             spread = (noise + fsum(abs(w) * self.errors[symbol] for symbol, w in program.form(j))) * UP
             margin = spread + 2 * ULP * (abs(least) + abs(most) + spread)
-            lo, hi = self.bounder.span(terms, (most - least) / 1000 / patience, (least + margin, most - margin))
+            lo, hi = self.bounder.span(
+                terms, (most - least) / 1000 / patience, (least + margin, most - margin)
+            )
             if not (least + margin <= lo and hi <= most - margin):
                 needed[j] = (lo - margin, hi + margin)
             self.operands.append(operand)
@@ -111,7 +114,9 @@ class Ideal:
         while queue:
             symbol = -heappop(queue)
             j = symbol - self.first
-            sensitivity, terms, lost = self._trim(pairwise_sum(parts.pop(symbol), self.allowance.add), 0, 1e-4)
+            sensitivity, terms, lost = self._trim(
+                pairwise_sum(parts.pop(symbol), self.allowance.add), 0, 1e-4
+            )
             extra.append(lost * self.errors[symbol])
             local = fmpq(self.local[j])
             rows.append({key: value * local for key, value in terms.items()})

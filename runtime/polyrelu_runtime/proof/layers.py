@@ -94,7 +94,9 @@ class Sweep:
         """Step from one layer's neurons to the next layer's values before their ReLU."""
         weight, bias = layer.weight.astype(float), layer.bias.astype(float)
         stored = abs(np.r_[weight.data, bias[bias != 0]])
-        require(np.all(stored >= np.finfo(layer.bias.dtype).tiny), "a weight is subnormal, and may be flushed")
+        require(
+            np.all(stored >= np.finfo(layer.bias.dtype).tiny), "a weight is subnormal, and may be flushed"
+        )
         size, reach = abs(weight), np.maximum(abs(self.lo), abs(self.hi))
         terms = (np.diff(weight.indptr) + (bias != 0)).astype(float)
         bulk, own = size @ reach + abs(bias), (terms + 2) * ULP
@@ -133,7 +135,8 @@ class Sweep:
         self.steps = Steps(lane, sizes, member, sign[member], offset, spread, hints["tap"][member])
         ends = sign[member, None] * np.repeat(self.span[lane], sizes, 0) + offset[:, None]
         spread = (spread + ULP * abs(ends).max(1)) * UP
-        self.lo[member], self.hi[member] = ends.min(1) - spread, ends.max(1) + spread
+        self.lo[member] = np.maximum(self.lo[member], ends.min(1) - spread)
+        self.hi[member] = np.minimum(self.hi[member], ends.max(1) + spread)
 
         knot = _by_group(hints, Role.KNOT)
         self.noise = noise + rounding
@@ -216,13 +219,17 @@ class Sweep:
     def program(self) -> SquareProgram:
         """After the last layer. A lane's tapped sum is its square less the middle of its defect."""
         atoms, outputs = len(self.claim), len(self.noise)
-        rows, forms, noise = zip(*self.operands, (atoms + np.arange(outputs), self.forms, self.noise), strict=True)
+        rows, forms, noise = zip(
+            *self.operands, (atoms + np.arange(outputs), self.forms, self.noise), strict=True
+        )
         order = np.argsort(np.concatenate(rows))
         stacked = sparse.vstack(forms, format="csr")[order]
         middle = np.r_[np.zeros(1 + self.inputs), self.defect.mean(1)]
         moved = self._plus_constants(stacked, -(stacked @ middle))
         moved.sort_indices()
-        slack = ULP * ((np.diff(stacked.indptr) + 2) * (abs(stacked) @ abs(middle)) + abs(moved) @ self.magnitude)
+        slack = ULP * (
+            (np.diff(stacked.indptr) + 2) * (abs(stacked) @ abs(middle)) + abs(moved) @ self.magnitude
+        )
         total = (np.concatenate(noise)[order] + slack) * UP
         error = np.ptp(self.defect, axis=1) / 2 * UP
         rounding = (self.defect_noise + ULP * abs(self.defect).max(1)) * UP

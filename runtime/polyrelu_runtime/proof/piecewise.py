@@ -31,7 +31,9 @@ class Bounder:
         """The variable that stands for relu(operand)."""
         terms, variable = terms_of(operand, self.allowance), len(self.input_of)
         inputs = {self.input_of[i] for key in terms for i, _ in key}
-        require(len(inputs) == 1 and operand.total_degree() == 1, "a knot is not piecewise linear in one input")
+        require(
+            len(inputs) == 1 and operand.total_degree() == 1, "a knot is not piecewise linear in one input"
+        )
         self.input_of += inputs
         self.operand_of[variable] = terms
         return self.allowance.context.gen(variable)
@@ -39,7 +41,9 @@ class Bounder:
     def span(self, terms: Terms, slack: float, enough: Sequence[float] = (inf, -inf)) -> tuple[float, float]:
         """The range of a polynomial, to within about `slack`, or no tighter than `enough`."""
         parts: dict[int, Terms] = defaultdict(dict)
-        for key, label in zip(terms, connected([self.input_of[i] for i, _ in key] for key in terms), strict=True):
+        for key, label in zip(
+            terms, connected([self.input_of[i] for i, _ in key] for key in terms), strict=True
+        ):
             parts[label][key] = terms[key]
         cells = [[row for (row,) in self._series([part])] for part in parts.values()]
 
@@ -94,7 +98,9 @@ class Bounder:
             self.allowance.spend(16 * len(cells) * len(self.operand_of[knot]))
             split: list[Cell] = []
             for lo, hi, lines in cells:
-                read = [(lines[key[0][0]] if key else (zero, one), w) for key, w in self.operand_of[knot].items()]
+                read = [
+                    (lines[key[0][0]] if key else (zero, one), w) for key, w in self.operand_of[knot].items()
+                ]
                 slope, intercept = (sum((line[k] * w for line, w in read), zero) for k in (0, 1))
                 bend = [root] if slope and lo < (root := -intercept / slope) < hi else []
                 for a, b in pairwise([lo, *bend, hi]):

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from math import fsum, inf, nextafter, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exact import Allowance, fmpq, ring
+from ..exact import Allowance, MPoly, TooLargeError, fmpq, ring, unit_inputs
 from ..polynomial import IRRATIONAL, Polynomial
 from ..statement import Box
 from .arithmetic import TINY, UP, require
@@ -86,7 +87,7 @@ def bound_by_schedule(
         raise RangeError(walk.needed)
     roots = enumerate((values[root] for root in schedule.roots), program.atoms)
     drifts = [(root.error + walk.gap(row, root.form)) * UP for row, root in roots]
-    return list(zip(_distance(polynomial, schedule, box), drifts, strict=True))
+    return list(zip(map(_above, distance(polynomial, schedule, box)), drifts, strict=True))
 
 
 class Walk:
@@ -135,14 +136,22 @@ class Walk:
         return Value(form, max(lo, 0.0) if a is b else lo, _above(max(corners)), fsum(errors) * UP, ready)
 
 
-def _distance(polynomial: Polynomial, schedule: Polynomial, box: Box) -> list[float]:
+def distance(polynomial: Polynomial, schedule: Polynomial, box: Box) -> list[Any]:
+    """For each output, an exact bound on |polynomial - schedule|: the sum of its terms' sizes."""
     if polynomial == schedule:
-        return [0.0] * len(schedule.roots)
-    allowance = Allowance(EXPANSION_WORK, ring(len(box)))
-    reach = [fmpq(max(-lo, hi)) for lo, hi in box]
-    wanted, got = (allowance.expand(p, allowance.context.gens()) for p in (polynomial, schedule))
-    differences = (terms_of(p - q, allowance) for p, q in zip(wanted, got, strict=True))
-    return [
-        fsum(_above(abs(value) * prod(reach[i] ** n for i, n in key)) for key, value in terms.items()) * UP
-        for terms in differences
-    ]
+        return [fmpq(0)] * len(schedule.roots)
+    context = ring(len(box))
+
+    def sizes(inputs: Sequence[MPoly], reach: Sequence[Any], work: float) -> list[Any]:
+        allowance = Allowance(work, context)
+        wanted, got = (allowance.expand(p, inputs) for p in (polynomial, schedule))
+        differences = (terms_of(p - q, allowance).items() for p, q in zip(wanted, got, strict=True))
+        return [
+            sum((abs(c) * prod(reach[i] ** n for i, n in key) for key, c in terms), fmpq(0))
+            for terms in differences
+        ]
+
+    if any(lo + hi for lo, hi in box):
+        with suppress(TooLargeError):  # tighter, but moving the origin can multiply the terms
+            return sizes(unit_inputs(box, context), [1] * len(box), EXPANSION_WORK / 20)
+    return sizes(context.gens(), [fmpq(max(-lo, hi)) for lo, hi in box], EXPANSION_WORK)

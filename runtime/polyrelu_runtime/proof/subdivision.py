@@ -54,7 +54,9 @@ def plain_bound(signed: Series, unsigned: Sequence[Series] = ()) -> float:
     return fsum(sizes) + 2 * ULP * fsum(map(abs, sizes))  # the coefficients themselves were rounded
 
 
-def maximum(signed: Series, unsigned: Sequence[Series], slack: float, work: float, enough: float = -inf) -> float:
+def maximum(
+    signed: Series, unsigned: Sequence[Series], slack: float, work: float, enough: float = -inf
+) -> float:
     """An upper bound on signed + Σ|unsigned|.
 
     The search ends within `slack` of the maximum, or at `enough`, or after `work` coefficients.
@@ -122,7 +124,9 @@ class Basis:
         for axis in np.unique(axes).tolist():
             mine, degree = axes == axis, self.degrees[:, axis].max()
             rows = boxes[mine].reshape(-1, len(self.place))
-            parts += np.split((self._halves(axis) @ rows.T).T.reshape(-1, boxes.shape[1], 2 * rows.shape[1]), 2, 2)
+            parts += np.split(
+                (self._halves(axis) @ rows.T).T.reshape(-1, boxes.shape[1], 2 * rows.shape[1]), 2, 2
+            )
             # Each row of the map sums to at most 2(degree + 1) in size.
             part_errors += 2 * [errors[mine] + (degree + 2) ** 2 * 2 * ULP * sizes[mine].sum(1)]
         return np.concatenate(parts), np.concatenate(part_errors)

@@ -1,0 +1,79 @@
+"""The compiler's entry point for Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.statement import Problem
+
+from .driver import Tolerance, compile_problem
+from .frontend import Source, read, read_eps
+from .model import Model
+from .options import Options
+from .search.ranking import Progress
+
+DEFAULT_REL_EPS = 1e-3
+
+
+class Job(NamedTuple):
+    problem: Problem
+    eps: Tolerance | None
+    rel_eps: Tolerance
+    options: Options
+
+
+def job(source: Source, eps: Any = None, rel_eps: Any = None, eta: Any = None, **options: Any) -> Job:
+    """Check what was asked. A tolerance given here wins over the problem file's."""
+    outputs = source.problem.outputs
+    given = {
+        name: value for name, value in (("eps", eps), ("rel-eps", rel_eps), ("eta", eta)) if value is not None
+    }
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} each set the tolerance; give only one")
+    try:
+        read_given = [read_eps(value, outputs) for value in given.values()]
+    except InputError as fault:
+        raise InputError(str(fault).replace("eps", *given, 1)) from None
+    return Job(
+        source.problem,
+        read_given[0] if "eps" in given else None if given else source.eps,
+        read_given[0] if "rel-eps" in given else (DEFAULT_REL_EPS,) * len(outputs),
+        Options(eta=read_given[0][0] if "eta" in given else None, **options),
+    )
+
+
+def compile(
+    source: Any,
+    *,
+    eps: Any = None,
+    rel_eps: Any = None,
+    domain: Any = None,
+    variables: Sequence[str] | str | None = None,
+    data: Any = None,
+    strategy: str = "best",
+    eta: float | None = None,
+    effort: int = 1,
+    max_depth: int | None = None,
+    dtype: str = "auto",
+    layout: str = "auto",
+    clamp: bool = False,
+    batch: int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Compile a polynomial to a ReLU network whose error is proven to stay within the tolerance.
+
+    `source` is an expression, a path to a .json or .txt file, or a numpy, sympy, numpoly or
+    scikit-learn object. `eps` is absolute; `rel_eps` is a share of each output's half-range, 1e-3 by
+    default. The box is `domain`, or the range of `data`, or [-1, 1]. docs/reference.md has the rest.
+
+    Raises InputError for bad input, and UnmetError for a request that cannot be met.
+    """
+    asked = job(
+        read(source, domain=domain, variables=variables, data=data),
+        *(eps, rel_eps, eta),
+        **{"strategy": strategy, "effort": effort, "max_depth": max_depth, "dtype": dtype},
+        **{"layout": layout, "clamp": bool(clamp), "batch": batch},
+    )
+    return Model(compile_problem(*asked, progress or (lambda *_: None)))

@@ -1,0 +1,1 @@
+"""The graphs that the passes hand on, with their printer, validator and reference interpreter."""

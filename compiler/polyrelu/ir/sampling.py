@@ -1,0 +1,48 @@
+"""Points of the unit box, as [d, n] arrays, and a hunt for a function's highest values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def box_points(dimensions: int, count: int, seed: int = 0) -> Floats:
+    """Denser towards the faces, where polynomials swing most, with many on faces, edges and corners."""
+    if dimensions == 1:
+        return np.sin(np.linspace(-np.pi / 2, np.pi / 2, count | 1))[None]
+    rng = np.random.default_rng(seed)
+    points = np.cos(np.pi * rng.random((dimensions, count)))
+    snapped = rng.random((dimensions, count)) < np.maximum(rng.uniform(-1, 1.1, count), 0)
+    points = np.where(snapped, np.sign(points), points)
+    if 2**dimensions <= count // 4:
+        corners = np.arange(2**dimensions)
+        points[:, 3 + corners] = (corners >> np.arange(dimensions)[:, None] & 1) * 2 - 1
+    points[:, :3] = [0, 1, -1]
+    return points
+
+
+def climb(score: Callable[[Floats, NDArray[np.intp]], Floats], starts: Floats, rounds: int) -> Floats:
+    """Move each start uphill. `score` takes points and, for each, the number of the start that it is from.
+
+    A round tries every coordinate by itself, then the best few of those moves together.
+    """
+    d, count = starts.shape
+    points, owners, axes = starts.copy(), np.arange(count), np.arange(d)
+    together = np.unique(np.minimum(np.r_[0, 2 ** np.arange(d.bit_length() + 1)], d))
+    step = np.full(count, 0.5)
+    for _ in range(rounds):
+        moves = np.clip(points[:, :, None] + step[:, None] * np.array([-4, -1, 0, 1, 4]), -1, 1)
+        trials = np.tile(points[:, None, :, None], (1, d, 1, 5))
+        trials[axes, axes] = moves
+        scores = score(trials.reshape(d, -1), np.tile(np.repeat(owners, 5), d)).reshape(d, count, 5)
+        best = np.take_along_axis(moves, scores.argmax(2)[:, :, None], 2)
+        rank = np.argsort(np.argsort(-scores.max(2), 0, kind="stable"), 0, kind="stable")
+        trials = np.where(rank[:, :, None] < together, best, points[:, :, None])
+        chosen = score(trials.reshape(d, -1), np.repeat(owners, len(together))).reshape(count, -1).argmax(1)
+        points = trials[:, owners, chosen]
+        step *= np.where(chosen == 0, 0.1, 0.6)
+    return points

@@ -1,0 +1,90 @@
+"""A compiled model, as Python users hold it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyrelu_runtime.files import PathLike, replacing
+from polyrelu_runtime.model import LoadedModel, load
+from polyrelu_runtime.proof import switching
+
+from .backend import frameworks
+from .driver import Compiled
+from .views.summary import summary
+
+
+class Model:
+    """A ReLU network whose error the checker has bounded. Call it on points of its box."""
+
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled, self.proof, self.stages = compiled, compiled.proof, compiled.stages
+        self.network, statement = self.proof.network, self.proof.statement
+        self.variables, self.outputs = statement.variables, statement.outputs
+        self.domain = {
+            name: (float(lo), float(hi)) for name, (lo, hi) in zip(self.variables, statement.box, strict=True)
+        }
+        self.eps = dict(zip(self.outputs, statement.eps, strict=True))
+        self.bounds = dict(zip(self.outputs, statement.bound, strict=True))
+        self.bound = max(statement.bound)
+        self.size, self.depth = self.network.size, self.network.depth
+        self.neurons, self.width = self.network.neurons, self.network.width
+        self.dtype, self.layout = self.network.dtype, self.proof.layout
+
+    @cached_property
+    def _loaded(self) -> LoadedModel:
+        return load(self.compiled.file)
+
+    def __call__(self, points: Any, *, allow_outside: bool = False) -> NDArray[np.floating]:
+        """Map an [n, variables] array, or columns by name, to [n, outputs], in onnxruntime."""
+        return self._loaded(points, allow_outside=allow_outside)
+
+    def to_bytes(self) -> bytes:
+        """The ONNX file."""
+        return self.compiled.file
+
+    def save(self, path: PathLike) -> None:
+        with replacing(path) as stream:
+            stream.write(self.compiled.file)
+
+    @property
+    def layers(self) -> list[tuple[NDArray[np.floating], NDArray[np.floating]]]:
+        """Each affine layer's dense weights and bias."""
+        return frameworks.dense_layers(self.network)
+
+    def to_torch(self) -> Any:
+        """The network as a torch.nn.Sequential."""
+        return frameworks.to_torch(self.network)
+
+    @cached_property
+    def switching(self) -> int:
+        """How many ReLUs can be both off and on in the box: a MILP solver's binaries."""
+        return sum(int(switching(lo, hi).sum()) for lo, hi in self.proof.neuron_ranges()[:-1])
+
+    def to_json(self) -> dict[str, Any]:
+        """The summary, as `polyrelu compile --json` prints it."""
+        names = (
+            "variables",
+            "outputs",
+            "domain",
+            "eps",
+            "size",
+            "neurons",
+            "switching",
+            "depth",
+            "width",
+            "dtype",
+            "layout",
+        )
+        data = {name: getattr(self, name) for name in names} | {"bound": self.bounds}
+        if self.compiled.theorem:
+            data["textbook"] = self.compiled.theorem.to_json()
+        if self.compiled.float32_eps:
+            data["float32_eps"] = dict(zip(self.outputs, self.compiled.float32_eps, strict=True))
+        return data
+
+    def __repr__(self) -> str:
+        return summary(self.proof, self.compiled.theorem, self.compiled.float32_eps)

@@ -1,0 +1,1 @@
+"""The pipeline: lower, schedule, square, budget, expand, pad and count."""

@@ -1,0 +1,197 @@
+"""The `pad` pass: values are carried through the layers that their edges skip."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from math import frexp, ldexp
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from polyrelu_runtime.certificate import Role
+
+from ..ir.circuit import NODE, Circuit, Op
+
+Terms = dict[int, float]  # weights on one layer's neurons
+HEADROOM = 1 + 2.0**-12  # keeps a carrier above zero when its terms are rounded
+
+
+def pad(circuit: Circuit, paired: bool = False) -> Circuit:
+    """Afterwards every edge spans one layer, and the outputs are the only affine nodes.
+
+    A value with a known floor needs one carrier a layer. With `paired`, a finished value travels as
+    relu(t) - relu(-t) instead, which needs no floor.
+    """
+    build, op = _Builder(circuit), circuit.nodes["op"]
+    hold = circuit.nodes["layer"].copy()
+    np.maximum.at(hold, circuit.weights.indices, circuit.when)
+    reads_affine = np.zeros(len(op), bool)
+    reads_affine[circuit.readers[op[circuit.weights.indices] == Op.AFFINE]] = True
+    for node in np.flatnonzero((op == Op.AFFINE) | reads_affine).tolist():
+        if op[node] == Op.RELU:
+            build.inline(node)
+        else:
+            build.carry(node, int(hold[node]), paired)
+            if node >= len(op) - circuit.outputs:
+                build.output(node)
+    return build.finish(plain=(op == Op.RELU) & ~reads_affine)
+
+
+class _Value(NamedTuple):
+    """An affine node: `terms` + `constant` in layer `due`, then `factor`·carrier + `level` from each later one."""
+
+    due: int
+    terms: Terms
+    constant: float
+    carrier: int  # of the layer after `due`; the next layer's is one further on, or two if paired
+    factor: float
+    level: float
+    paired: bool
+
+    def at(self, layer: int) -> tuple[Terms, float]:
+        if layer == self.due:
+            return self.terms, self.constant
+        node = self.carrier + (layer - self.due - 1) * (1 + self.paired)
+        return {node: self.factor} | ({node + 1: -self.factor} if self.paired else {}), self.level
+
+
+class _Builder:
+    """New neurons are numbered on from the circuit's nodes."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit, self.nodes = circuit, circuit.nodes.copy()
+        self.lo, self.hi = self.nodes["lo"].tolist(), self.nodes["hi"].tolist()
+        self.values: dict[int, _Value] = {}
+        self.added: list[tuple[int, int, float, int, int]] = []  # layer, origin, bias, role, group
+        self.readers: list[int] = []
+        self.read: list[int] = []
+        self.weights: list[float] = []
+
+    def _terms(self, node: int) -> tuple[dict[int, Terms], float]:
+        """What a node reads in each layer, and its constant."""
+        matrix, cells = self.circuit.weights, slice(*self.circuit.weights.indptr[node : node + 2])
+        layers: dict[int, Terms] = defaultdict(lambda: defaultdict(float))
+        constants = [float(self.nodes["bias"][node])]
+        edges = (array[cells].tolist() for array in (matrix.indices, matrix.data, self.circuit.when))
+        for read, weight, layer in zip(*edges, strict=True):
+            if read in self.values:
+                terms, constant = self.values[read].at(layer)
+                constants.append(weight * constant)
+                for neuron, factor in terms.items():
+                    layers[layer][neuron] += weight * factor
+            else:
+                layers[layer][read] += weight
+        total = sum(constants)
+        return layers, total if abs(total) > 2e-15 * sum(map(abs, constants)) else 0.0
+
+    def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
+        self.readers += [node] * len(terms)
+        self.read += terms
+        self.weights += [factor * weight for weight in terms.values()]
+
+    def _span(self, terms: Terms) -> tuple[float, float]:
+        ends = [(w * self.lo[k], w * self.hi[k]) for k, w in terms.items()]
+        return sum(map(min, ends)), sum(map(max, ends))
+
+    def _neuron(self, layer: int, origin: int, terms: Terms, bias: float, role: Role = Role.CARRIER) -> int:
+        node, (lo, hi) = len(self.lo), self._span(terms)
+        self._row(node, terms)
+        self.lo.append(max(lo + bias, 0.0))
+        self.hi.append(max(hi + bias, 0.0))
+        self.added.append((layer, origin, bias, role, node - (role == Role.MINUS) if role else 0))
+        return node
+
+    def inline(self, node: int) -> None:
+        layers, self.nodes["bias"][node] = self._terms(node)
+        self._row(node, layers[self.nodes["layer"][node] - 1])
+
+    def output(self, node: int) -> None:
+        self._row(node, self.values[node].terms)
+        self.nodes["bias"][node] = self.values[node].constant
+        self.nodes["layer"][node] += 1
+
+    def carry(self, node: int, hold: int, paired: bool) -> None:
+        """Add up the node's terms as they arrive, then keep the sum until layer `hold`."""
+        layers, constant = self._terms(node)
+        due, origin = int(self.nodes["layer"][node]), int(self.nodes["origin"][node])
+        arrivals = range(min(layers, default=due), due if paired else hold)
+        factor, offset = self._frame([layers[k] for k in arrivals if k in layers], constant)
+        running: Terms = {}
+        final, carrier = layers[due], -1
+        for layer in arrivals:
+            terms = running | {k: factor * w for k, w in layers.get(layer, {}).items()}
+            running = {(neuron := self._neuron(layer + 1, origin, terms, 0.0 if running else offset)): 1.0}
+            if layer + 1 == due:
+                final = final | {neuron: 1 / factor}
+            if layer == due:
+                carrier = neuron
+        level = constant - offset / factor
+        complete = level if arrivals.start < due else constant
+        if paired:
+            terms, carrier, factor, level = final, len(self.lo), 1.0, complete
+            for layer in range(due + 1, hold + 1):
+                up = self._neuron(layer, origin, terms, 0.0, Role.PLUS)
+                down = self._neuron(layer, origin, {k: -w for k, w in terms.items()}, 0.0, Role.MINUS)
+                terms = {up: 1.0, down: -1.0}
+        self.values[node] = _Value(due, final, complete, carrier, 1 / factor, level, paired)
+
+    def _frame(self, arrivals: list[Terms], constant: float) -> tuple[float, float]:
+        """(factor, offset) such that factor·sum + offset is never negative, and not tiny, as terms arrive."""
+        if not arrivals:
+            return 1.0, 0.0
+        sums = np.cumsum([self._span(terms) for terms in arrivals], 0)
+        lo, hi = float(sums[:, 0].min()), float(sums[:, 1].max())
+        sign = 1 if lo + hi >= 0 else -1
+        floor, width = lo if sign > 0 else -hi, hi - lo
+        if 0 <= floor <= 8 * width:
+            offset = 0.0
+        elif (lo + constant) * (hi + constant) > 0 and abs(lo + constant) <= 2 * width:
+            sign = 1 if lo + constant > 0 else -1
+            offset = sign * constant  # the one bias then serves the readers too
+        else:
+            offset = width * (HEADROOM - 1) - floor
+        scale = ldexp(1.0, min(max(1 - frexp(width)[1], 0), 900))
+        return sign * scale, offset * scale
+
+    def finish(self, plain: np.typing.NDArray[np.bool_]) -> Circuit:
+        """Drop the affine nodes, and sort the rest by layer."""
+        circuit, added = self.circuit, np.zeros(len(self.added), NODE)
+        added["op"] = Op.RELU
+        for name, column in zip(
+            ("layer", "origin", "bias", "role", "group"), zip(*self.added, strict=True), strict=False
+        ):
+            added[name] = column
+        nodes = np.concatenate([self.nodes, added])
+        nodes["lo"], nodes["hi"] = self.lo, self.hi
+        kept = nodes["op"] != Op.AFFINE
+        kept[len(self.nodes) - circuit.outputs : len(self.nodes)] = True
+        copied = plain[circuit.readers]
+        readers = np.r_[circuit.readers[copied], self.readers].astype(np.intp)
+        read = np.r_[circuit.weights.indices[copied], self.read].astype(np.intp)
+        matrix = csr_array(
+            (np.r_[circuit.weights.data[copied], self.weights], (readers, read)), shape=(len(nodes),) * 2
+        )
+        matrix.eliminate_zeros()
+        order = _layer_order(nodes, np.diff(matrix.indptr))
+        order = order[kept[order]]
+        matrix = matrix[order][:, order]
+        matrix.sort_indices()
+        return replace(
+            circuit, nodes=nodes[order], weights=matrix, when=nodes["layer"][order][matrix.indices]
+        )
+
+
+def _layer_order(
+    nodes: np.typing.NDArray[np.void], fan_in: np.typing.NDArray[np.intp]
+) -> np.typing.NDArray[np.intp]:
+    """Like neurons side by side, so that the packed layout can work on slices."""
+    lane, hidden = nodes["role"] == Role.LANE, nodes["op"] == Op.RELU
+    group = np.where(lane, nodes["group"], 0)
+    end = np.zeros(group.max() + 1, int)
+    np.maximum.at(end, group, nodes["layer"] * lane)
+    index = np.arange(len(nodes))
+    begins = np.r_[True, (np.diff(group) != 0) | (np.diff(nodes["layer"]) != 0)] | ~np.r_[False, lane[:-1]]
+    slot = (index - np.maximum.accumulate(index * begins)) * lane
+    return np.lexsort((-end[group] * lane, slot, fan_in * hidden, hidden & ~lane, nodes["layer"]))

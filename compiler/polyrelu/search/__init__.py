@@ -1,0 +1,1 @@
+"""Proposers of square programs, and the cost model that ranks them."""

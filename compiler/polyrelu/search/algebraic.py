@@ -1,0 +1,135 @@
+"""Proposes exact or economised schedules, each turned into squares in a few ways."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from time import perf_counter
+
+import numpy as np
+
+from polyrelu_runtime import exact
+from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
+from polyrelu_runtime.proof.subdivision import Series, negligible
+
+from ..ir.sampling import Floats
+from ..ir.target import LARGE_WORK
+from ..passes import schedule as orders
+from ..passes.quadratic import square_lazily
+from ..passes.square import square
+from .candidate import Candidate, Ranked, Request
+
+LONGEST_WRITTEN = 20_000  # nodes; past this the written form is used only if nothing else can be
+DEEPEST_MONOMIALS = 16  # past this degree the monomial basis is too ill conditioned to be of use
+
+
+def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
+    target = request.target
+    if target.series:
+        yield from _small(request)
+    else:
+        yield from _large(request)
+    best = ranking[0].cost[1] if ranking else np.inf
+    products = sum(node.op == "mul" for node in target.polynomial.nodes)
+    if products * 5 < best and (len(target.polynomial.nodes) < LONGEST_WRITTEN or not ranking):
+        yield from _product_by_product("as written", target.polynomial, request, perf_counter())
+
+
+def _fractions(outputs: Sequence[Terms]) -> list[orders.Terms]:
+    return [{key: exact.fraction(value) for key, value in terms.items()} for terms in outputs]
+
+
+def _product_by_product(
+    name: str, schedule: Polynomial, request: Request, start: float, dropped: Floats | None = None
+) -> Iterator[Candidate]:
+    scheduled = perf_counter()
+    program = square(schedule, request.target.box, "shared")
+    yield Candidate(name, program, schedule, dropped, (scheduled - start, perf_counter() - scheduled))
+    if (
+        len(program.products) > len({row.value for row in program.products})
+        and len(schedule.nodes) < LONGEST_WRITTEN
+    ):
+        yield Candidate(name, square(schedule, request.target.box), schedule, dropped)
+
+
+def _large(request: Request) -> Iterator[Candidate]:
+    start, box = perf_counter(), request.target.box
+    expanded = request.target.expansion(
+        False, min(LARGE_WORK, 1e6 + 300 * len(request.target.polynomial.nodes))
+    )
+    if expanded is None:
+        return
+    reach, kept, dropped = [float(max(-lo, hi)) for lo, hi in box], [], []
+    for terms, eps in zip(_fractions(expanded), request.eps, strict=True):
+        sizes = {key: float(abs(value)) * prod(reach[i] ** n for i, n in key) for key, value in terms.items()}
+        large, lost = negligible(sizes, 0.25 * eps)
+        kept.append({key: value for key, value in terms.items() if key in large})
+        dropped.append(lost)
+    yield from _product_by_product(
+        "grouped rows", orders.schedule(kept, orders.rows, None), request, start, np.array(dropped)
+    )
+
+
+def _small(request: Request) -> Iterator[Candidate]:
+    target, seen = request.target, set[Polynomial]()
+    assert target.series and target.monomials
+
+    def squares(name: str, schedule: Polynomial, start: float) -> Iterator[Candidate]:
+        scheduled = perf_counter()
+        if schedule not in seen:
+            seen.add(schedule)
+            small = len(schedule.nodes) < 300 and len(target.box) > 1
+            for share in (False, True) if small or len(schedule.roots) > 1 else (False,):
+                begun = perf_counter()
+                program = square_lazily(schedule, target, request.accuracy, share)
+                yield Candidate(name, program, schedule, None, (scheduled - start, perf_counter() - begun))
+
+    if len(target.polynomial.nodes) < 400:
+        yield from squares("as written", target.polynomial, perf_counter())
+    for series in _economised(request):
+        allowance = exact.Allowance(np.inf, exact.ring(1))
+        whole = series == target.series
+        exactly = [{key: exact.fmpq(value) for key, value in terms.items()} for terms in series]
+        options: list[tuple[str, orders.Order, list[Terms]]] = [
+            ("Chebyshev division", orders.chebyshev_division, exactly)
+        ]
+        few = sum(map(len, series)) < 400
+        options += [("Chebyshev tree", orders.chebyshev_tree, exactly)] * few
+        if max((orders.degree(key) for terms in series for key in terms), default=0) <= DEEPEST_MONOMIALS:
+            monomials = target.monomials if whole else [to_monomials(terms, allowance) for terms in exactly]
+            options += [("grouped rows", orders.rows, monomials)]
+            options += [
+                ("Horner", orders.horner, monomials),
+                ("monomial tree", orders.monomial_tree, monomials),
+            ] * few
+        for name, order, terms in options:
+            start = perf_counter()
+            schedule = orders.schedule(_fractions(terms), order, target.box)
+            yield from squares(name if whole else f"{name}, economised", schedule, start)
+    if any(lo + hi for lo, hi in target.box) and (sparse := target.expansion(False, 1e5)):
+        # Moving the origin to the centre of the box may have made a short polynomial long.
+        for name, order in (("Horner", orders.horner), ("grouped rows", orders.rows)):
+            start = perf_counter()
+            if 1.5 * sum(map(len, sparse)) < sum(map(len, target.monomials)):
+                yield from squares(
+                    f"{name}, uncentred", orders.schedule(_fractions(sparse), order, None), start
+                )
+
+
+def _economised(request: Request) -> Iterator[list[Series]]:
+    """The series without their smallest terms. The sum of those overstates the loss, so some go further."""
+    assert request.target.series
+    counts: list[int] = []
+    for share in (0.02, 0.3, 0.9):
+        kept = [
+            negligible(terms, share * eps)[0]
+            for terms, eps in zip(request.target.series, request.eps, strict=True)
+        ]
+        ordered = [{key: terms[key] for key in sorted(terms)} for terms in kept]
+        if sum(map(len, kept)) not in counts:
+            counts.append(sum(map(len, kept)))
+            if share > 0.1 or counts[0] < 60:
+                yield ordered
+            else:
+                counts.clear()
