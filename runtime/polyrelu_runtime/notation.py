@@ -65,34 +65,33 @@ class _Writer:
 
     def __init__(self, polynomial: Polynomial, variables: Sequence[str]) -> None:
         self.nodes, self.variables, self.number = polynomial.nodes, variables, number
-        # Each node as a power of another, in the shapes that repeated squaring makes.
+        # Each node as a power of another, since a power is stored as its multiplications.
         self.powers: list[tuple[int, int]] = []
         for k, (op, args, _) in enumerate(self.nodes):
-            found = (k, 1)
+            self.powers.append((k, 1))
             if op == "mul":
-                base, exponent = self.powers[args[0]]
-                if args[0] == args[1]:
-                    found = (base, 2 * exponent)
-                elif args[1] == base and exponent % 2 == 0:
-                    found = (base, exponent + 1)
-            self.powers.append(found)
+                (base, m), (other, n) = self.powers[args[0]], self.powers[args[1]]
+                if base == other:
+                    self.powers[k] = (base, m + n)
 
     def fitted(self, root: int, width: int) -> str:
         for self.number in (number, _rounded):
-            if len("".join(whole := self._take(root, width + 1, False, over=True))) <= width:
+            whole, complete = self._take(root, width, backwards=False)
+            if complete:
                 return "".join(whole)
-        head = "".join(self._take(root, (width - 3) * 2 // 3, False)).rstrip()
-        tail = "".join(reversed(self._take(root, width - 3 - len(head), True))).lstrip()
-        return f"{head} … {tail}"
+        head = "".join(self._take(root, (width - 1) * 2 // 3, backwards=False)[0])
+        tail = "".join(self._take(root, width - 1 - len(head), backwards=True)[0][::-1])
+        return f"{head}…{tail}"
 
-    def _take(self, root: int, room: int, backwards: bool, over: bool = False) -> list[str]:
-        """The pieces from one end that fit in `room`; with `over`, also the first that does not."""
-        taken = []
+    def _take(self, root: int, room: int, *, backwards: bool) -> tuple[list[str], bool]:
+        """The pieces from one end that fit in `room`, cut at a sign if possible, and whether they are all."""
+        taken: list[str] = []
         for piece in self.text(root, backwards):
             if (room := room - len(piece)) < 0:
-                return [*taken, piece] if over else taken
+                signs = [k + 1 for k, sign in enumerate(taken) if sign in (" + ", " - ")]
+                return taken[: max(signs, default=None)], False
             taken.append(piece)
-        return taken
+        return taken, True
 
     def text(self, root: int, backwards: bool = False) -> Iterator[str]:
         stack: list[Iterator[Piece]] = [iter([(root, SUM)])]
@@ -123,10 +122,10 @@ class _Writer:
 
     def _scaled(self, k: int) -> list[Piece]:
         """A constant or a scaled node, without its sign."""
-        _, args, value = self.nodes[k]
+        args, size = self.nodes[k].args, abs(Fraction(self.nodes[k].value))
         if not args:
-            return [self.number(abs(value))]
-        return [(args[0], PRODUCT)] if abs(value) == 1 else [self.number(abs(value)), "*", (args[0], PRODUCT)]
+            return [self.number(size)]
+        return [(args[0], PRODUCT)] if size == 1 else [self.number(size), "*", (args[0], PRODUCT)]
 
     def _pieces(self, k: int) -> tuple[int, list[Piece]]:
         op, args, value = self.nodes[k]

@@ -59,7 +59,7 @@ class Parser:
 
     def parse(self, formula: Formula) -> int:
         try:
-            node: Any = self._lark.parse(self._tokens(formula))  # type: ignore[arg-type]
+            node: Any = self._lark.parse(self._tokens(formula))
         except UnexpectedToken as fault:
             raise formula.document.error(*_complaint(formula, fault.token)) from None
         except InputError as fault:

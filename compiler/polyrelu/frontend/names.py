@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.limits import MAX_VARIABLES
@@ -26,7 +27,7 @@ _RAISED = "ª²³¹º\u02b0-\u02ff\u1d2c-\u1d61\u1d9b-\u1dbf\u2070-\u207f"
 LETTER = rf"[^\W\d_π{LOWERED}{FRACTIONS}{_RAISED}]"
 _UPRIGHT = r"\\(?:math(?:rm|it)|text)"
 _STEM = (
-    rf"(?:\\Delta\ ?(?={LETTER}))?{LETTER}(?:_*(?:{LETTER}|[0-9]))*"
+    rf"(?:\\Delta\ ?(?={LETTER}))?{LETTER}(?:_*+(?:{LETTER}|[0-9]))*+"
     rf"|(?:\\(?:var)?(?:{'|'.join(GREEK.values())})(?![A-Za-z])|{_UPRIGHT}\{{{LETTER}\w*\}})"
     rf"(?:_(?:[0-9]+|{LETTER})|[0-9]+)?"
 )
@@ -39,19 +40,24 @@ WORD = rf"Subscript\[{LETTER}+,\ ?[0-9]+\]|(?:{_STEM})(?:{_INDEX})?"
 
 def tidy(word: str) -> str:
     """A name without its typesetting: x₁ is x1, x_{1} is x_1, and \\alpha is alpha."""
+    if word.isascii() and word.isalnum():
+        return word
     word = re.sub(r"^Subscript\[(\w+), ?(\d+)\]$", r"\1_\2", word)
     word = re.sub(rf"\\Delta ?(?={LETTER})", "Δ", word)
     word = re.sub(rf"(?<![{LOWERED}])(?![₀-₉])(?=[{LOWERED}])", "_", word)
     word = re.sub(rf"{_UPRIGHT}|[\\{{}} ]", "", word)
-    return unicodedata.normalize("NFKC", word).replace(",", "_")
+    return unicodedata.normalize("NFKC", word if word.endswith(("]", ")")) else word.replace(",", "_"))
 
 
+@lru_cache(maxsize=1 << 14)
 def key(name: str) -> str:
     """What all spellings of one name share. x1, x₁, x_1, x_{1}, x[1] and x(1) have the same key."""
+    if name.isascii() and name.isalnum():
+        return name
     name = plain(name).strip()
     if not re.fullmatch(WORD, name):
         return name
-    name = re.sub(r"[][()]+", "_", tidy(name)).rstrip("_")
+    name = re.sub(r"[][(),]+", "_", tidy(name)).rstrip("_")
     name = re.sub(r"(?<=\D)_(?=\d)", "", name)
     return re.sub(rf"^\w(?!{LETTER})", lambda first: GREEK.get(first[0], first[0]), name)
 

@@ -17,7 +17,7 @@ from .numerals import NUMERAL
 
 _MODULE = r"(?:(?:np|numpy|math|sp|sympy)\.)?"
 _BLANK = (
-    r"[\s$]+|\#.*|\\[,;:!\ \n\[\]()]|\\\\|&(?=\s*[-+])|(?<=\\\\)\s*&"
+    r"[\s$]+|\#.*|\\[,;:!\ \n\[\]()]|\\\\|&(?=\s*[-+])"
     r"|\\(?:q?quad|left|right|[bB]igg?[lr]?|displaystyle)(?![A-Za-z])"
     r"|\.\.\.(?=\ *\n\s*+[^-+])|(?<![-+]\ )(?<![-+])\.\.\.(?=\ *\n)"  # MATLAB's, but not 1 + ... + x^9
 )

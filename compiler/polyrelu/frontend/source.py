@@ -65,7 +65,9 @@ def _path(source: object) -> Path | None:
 def _read_variables(variables: Any) -> tuple[str, ...]:
     if variables is None:
         return ()
-    names = re.split(r",(?![^{\[(]*[}\])])", variables) if isinstance(variables, str) else items(variables)
+    names = (
+        re.split(r",(?![^{\[(]{0,40}[}\])])", variables) if isinstance(variables, str) else items(variables)
+    )
     if names is None:
         raise InputError(f"variables must be a list of names in input order, not {brief(variables)}")
     return checked(getattr(name, "name", name) for name in names)  # a sympy symbol stands for its name
@@ -76,7 +78,8 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
 
     texts = [entry.item for entry in entries if isinstance(entry.item, Formula)]
     parts = [entry.item for entry in entries if isinstance(entry.item, Part)]
-    boxed = merged(*(domain.named for domain in reversed(domains)))
+    # Beside a range for all the rest, named ranges are exceptions and do not list the variables.
+    boxed = merged(*(domain.named for domain in reversed(domains) if not domain.rest))
     known = declared or _implied(texts, parts, boxed)
     words = Vocabulary(texts, known, [entry.names[0] for entry in entries if entry.named])
     loose = merged(words.variables, *(part.variables for part in parts))

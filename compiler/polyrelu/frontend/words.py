@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 
 from polyrelu_runtime.errors import InputError
@@ -29,7 +30,7 @@ _FUNCTION = re.compile(
     re.IGNORECASE,
 )
 _NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
-_PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9_]+\])+)?")
+_PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9,]+\])+)?")
 _ARGUMENT = re.compile(r"\ *(?:\\left)?[(\[](?P<lone>[^-+()\[\]]{0,200}[)\]])?")
 _ALPHABETS = tuple(map(set, ("xyz", "abcd", "uvw", "pqr", "st")))  # letters that algebra uses together
 _DECLARE = "declare the variables, as in --variables"
@@ -42,6 +43,7 @@ class _Use:
     document: Document
     at: int
     beside: bool = False  # next to another factor, with no sign between
+    apart: bool = False  # set off from another word by a space or a *
     raised: bool = False
     called: bool = True  # always followed by brackets, as a function would be
 
@@ -59,6 +61,7 @@ class Vocabulary:
         self._pieces = {word: _pieces(word) for word in self._uses}
         self._shared = Counter(chain.from_iterable(map(set, self._pieces.values())))
         self._raised = {key(word) for word, use in self._uses.items() if use.raised}
+        self._factor = cache(self._read_factor)
         self.meanings: dict[str, list[Factor]] = {}
         for word, use in self._uses.items():
             try:
@@ -74,15 +77,26 @@ class Vocabulary:
 
     def _survey(self, formula: Formula) -> None:
         edge = Lexeme("", "", 0)
-        row = [edge, *formula.lexemes, edge]
-        for before, (kind, word, at), after in zip(row, row[1:], row[2:], strict=False):
+        row = [edge, *formula.lexemes, edge, edge]
+        for k, (kind, word, at) in enumerate(row):
             if kind == "TIMES":
                 self._starred = True
             elif kind == "WORD":
-                use = self._uses.get(word) or self._uses.setdefault(word, _Use(formula.document, at))
+                use = self._use(formula, row[k])
+                before, after = row[k - 1], row[k + 1]
+                partner = row[k + 2] if after.kind == "TIMES" else after
+                if (
+                    partner.kind == "WORD"
+                    and partner.at > at + len(word)
+                    and "pi" not in (word, partner.text)
+                ):
+                    use.apart = self._use(formula, partner).apart = True
                 use.beside |= before.kind in ENDS_OPERAND or after.kind in STARTS_OPERAND
                 use.raised |= after.kind in ("POWER", "RAISED")
                 use.called &= after.kind == "OPEN"
+
+    def _use(self, formula: Formula, word: Lexeme) -> _Use:
+        return self._uses.get(word.text) or self._uses.setdefault(word.text, _Use(formula.document, word.at))
 
     def _meaning(self, word: str) -> list[Factor]:
         if self._declared.find(word) is not None or self._outputs.find(word) is not None:
@@ -129,7 +143,7 @@ class Vocabulary:
             )
         return ways[-1][0]
 
-    def _factor(self, text: str) -> Factor | None:
+    def _read_factor(self, text: str) -> Factor | None:
         if self._declared.find(text) is not None:
             return text, 1
         if text == "pi":
@@ -162,7 +176,8 @@ class Vocabulary:
             ):
                 return pieces
             short = len(pieces) == 2 or (len(pieces) == 3 and (use.beside or any(alone) or name[:2] == "pi"))
-            kin |= short or letters == sorted(set(letters)) or not re.search("[aeiou]", name, re.IGNORECASE)
+            unlike_a_word = short or letters == sorted(set(letters)) or not re.search("(?i)[aeiou]", name)
+            kin |= unlike_a_word and (any(alone) or not use.apart)
         halves = ([name[:k], name[k:]] for k in range(1, len(name)) if name[k].isalpha())
         joined = next((two for two in halves if terse and all(map(self._is_known, two))), None)
         if kin or (pieces and all(alone)) or joined:

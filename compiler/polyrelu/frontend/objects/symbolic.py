@@ -40,6 +40,8 @@ def read_sympy(source: Any) -> Part:
     names = tuple(map(str, symbols))
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"two different sympy symbols are named {twice}; give them the same assumptions")
+    if loose := [symbol for symbol in symbols if symbol.is_commutative is False]:
+        raise InputError(f"the sympy symbol {loose[0]} does not commute, so it is not a real variable")
 
     def make(build: Builder, inputs: Sequence[int], _: Box) -> list[int]:
         variables, made = dict(zip(symbols, inputs, strict=True)), dict[int, int]()

@@ -1,0 +1,100 @@
+"""numpy's series and plain Python containers, against numpy's own evaluation."""
+
+import re
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from frontend.reading import exact_values, values
+from numpy.polynomial import Chebyshev, Hermite, HermiteE, Laguerre, Legendre, Polynomial
+
+from polyrelu.frontend import read
+from polyrelu_runtime import InputError
+
+
+@pytest.mark.parametrize("family", [Polynomial, Chebyshev, Legendre, Hermite, HermiteE, Laguerre])
+@pytest.mark.parametrize(
+    "frame",
+    [{}, {"domain": [0.1, 7]}, {"domain": [5, -2], "window": [0, 3]}],
+    ids=["plain", "domain", "window"],
+)
+@pytest.mark.parametrize("box", [None, (-0.3, 2), (1, 1)])
+def test_series(family, frame, box):
+    series = family(np.random.default_rng(0).normal(size=8), **frame)
+    problem = read(series, domain=box).problem
+    assert list(map(float, problem.box[0])) == sorted(box or series.domain)
+    x = np.linspace(-2, 7, 10)
+    np.testing.assert_allclose(values(problem, x[:, None])[:, 0], series(x), rtol=1e-10)
+
+
+def test_a_change_of_basis_rounds_nothing():
+    problem = read(Legendre([0, 0, 0, 0.1]), domain=(0, 0.7)).problem
+    x = Fraction(1, 3)
+    assert exact_values(problem, [x]) == [Fraction(0.1) * (5 * x**3 - 3 * x) / 2]
+
+
+def test_a_long_series_is_well_conditioned_as_written():
+    series = Legendre(1 / np.arange(1, 102), domain=[0, 10])
+    polynomial, x = read(series).problem.polynomial, np.linspace(0, 10, 101)
+    assert sum(node.op == "mul" for node in polynomial.nodes) < 100
+    np.testing.assert_allclose(polynomial.fold([x], float)[0], series(x), atol=1e-11)
+
+
+def test_poly1d_runs_from_the_highest_power():
+    poly = np.poly1d([2, 0, -1.5], variable="t")
+    problem = read(poly).problem
+    assert (problem.variables, exact_values(problem, [3])) == (("t",), [poly(3)])
+
+
+@pytest.mark.parametrize("options", [{"variables": "t"}, {"domain": {"t": (0, 1)}}])
+def test_a_series_takes_the_name_that_is_given(options):
+    problem = read(Polynomial([1, 2]), **options).problem
+    assert (problem.variables, exact_values(problem, [3])) == (("t",), [7])
+
+
+@pytest.mark.parametrize(
+    ("options", "variables"),
+    [
+        ({}, ("x0", "x1")),
+        ({"variables": "x1,x0"}, ("x1", "x0")),
+        ({"domain": {"b": (0, 1), "a": (0, 2)}}, ("b", "a")),
+        ({"domain": {"x1": (0, 1), "x0": (0, 2)}}, ("x0", "x1")),
+    ],
+)
+def test_exponent_tuples_follow_the_input_order(options, variables):
+    problem = read({(2, 0): 0.1, (1, 1): "0.1", (0, 0): Fraction(1, 3)}, **options).problem
+    assert problem.variables == variables
+    assert exact_values(problem, [2, 5]) == [Fraction(0.1) * 4 + 1 + Fraction(1, 3)]
+
+
+def test_several_outputs():
+    members = [Chebyshev([0, 0, 1]), "x^3", {(1,): 2}, np.poly1d([1, 1]), 5]
+    listed, named = read(members).problem, read(dict(zip("abcde", members, strict=True))).problem
+    assert (listed.outputs, named.outputs) == (("f0", "f1", "f2", "f3", "f4"), tuple("abcde"))
+    assert exact_values(listed, [3]) == exact_values(named, [3]) == [17, 27, 6, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ([1, 2, 3], "bare list of numbers"),
+        (np.array([1.0, 2.0]), "bare list of numbers"),
+        ({"y": (1, 2)}, "bare list of numbers"),
+        ([], "no outputs"),
+        ({0: 1, 2: 3}, "0 cannot name an output"),
+        ({(1, 0): 1, (1,): 2}, "a tuple of 2 exponents"),
+        ({(-1,): 1}, "not negative"),
+        ({(0.5,): 1}, "whole numbers"),
+        ({(10**10,): 1}, "degree passes the limit"),
+        ({(1,): float("nan")}, "not a finite number"),
+        (Polynomial([1, 2j]), "not a real number"),
+        (Chebyshev([1, 2], domain=[1, 1]), "no width"),
+        (Legendre(np.ones(2000)), "passes the limit"),
+        ([Chebyshev([1, 2], domain=[0, 1]), Chebyshev([1, 2])], "different domains"),
+        (lambda x: x, "its type is function"),
+        (b"x^2", "its type is bytes"),
+    ],
+)
+def test_refuses(source, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        read(source)
