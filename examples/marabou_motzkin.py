@@ -3,56 +3,52 @@
 Needs: pip install maraboupy
 """
 
-import multiprocessing
+import re
+import subprocess
+import sys
 import tempfile
-import warnings
-from fractions import Fraction
 from pathlib import Path
 
 import polyrelu
 from polyrelu.backend.exports import to_vnnlib
 
-SECONDS = 60
-
-
-def marabou(model, query):
-    """Marabou's answer, and its point if the answer is sat. Its Python parser also reads float64."""
-    warnings.filterwarnings("ignore", "Tensorflow parser is unavailable")
-    from maraboupy import Marabou
-
-    network = Marabou.read_onnx(str(model))
-    options = Marabou.createOptions(verbosity=0)
-    answer, values, _ = network.solve(verbose=False, options=options, propertyFilename=str(query))
-    return answer, [values[k] for k in network.inputVars[0].flat] if values else None
+MOTZKIN = "f = x^4 y^2 + x^2 y^4 - 3 x^2 y^2 + 1"
+# Marabou can stall on one path and finish at once on another.
+ATTEMPTS = (["--seed=1"], ["--seed=2"], ["--prove-unsat"])
+SECONDS = 40
 
 
 def solve(model, query):
-    """Marabou can hang and ignore its own time limit, so it gets a process that is then killed."""
-    processes = multiprocessing.get_context("spawn")
-    with processes.Pool(1) as pool:
-        try:
-            return pool.apply_async(marabou, (model, query)).get(SECONDS)
-        finally:
-            for worker in processes.active_children():
-                worker.kill()
+    """Marabou's answer, and its point if the answer is sat."""
+    for options in ATTEMPTS:
+        command = [sys.executable, "-m", "maraboupy", model, query, "--verbosity=0", *options]
+        try:  # a stalled Marabou ignores its own time limit and SIGTERM, but this kills it
+            text = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=True).stdout
+        except subprocess.TimeoutExpired:
+            continue
+        if answer := re.search(r"^(un)?sat$", text, re.MULTILINE):
+            return answer[0], [float(value) for value in re.findall(r"x\d+ = (\S+)", text)]
+    return "unknown", []
 
 
 def main(folder):
     model, query = folder / "motzkin.onnx", folder / "motzkin.vnnlib"
-    text = "f = x^4 y^2 + x^2 y^4 - 3 x^2 y^2 + 1"
-    polyrelu.compile(text, eps=0.01, domain={"x": (-2, 2), "y": (-2, 2)}, effort=0).save(model)
+    box = {"x": (-2, 2), "y": (-2, 2)}
+    # Marabou's command line reads float32 only.
+    polyrelu.compile(MOTZKIN, eps=0.01, domain=box, dtype="float32", effort=0).save(model)
 
     to_vnnlib(model, query, ["f >= -0.02"])
     answer, _ = solve(model, query)
-    print(f"f >= -0.02: {'proven' if answer == 'unsat' else f'not proven ({answer})'}")
+    if answer != "unsat":
+        sys.exit(f"f >= -0.02: not proven ({answer})")
+    print("f >= -0.02: proven")
 
     to_vnnlib(model, query, ["f >= 0.5"], refute=True)
     answer, point = solve(model, query)
     if answer != "sat":
-        raise SystemExit(f"f >= 0.5: not refuted ({answer})")
-    x, y = map(Fraction, point)
-    value = x**4 * y**2 + x**2 * y**4 - 3 * x**2 * y**2 + 1
-    print(f"f >= 0.5: false, since f({float(x):.6f}, {float(y):.6f}) = {float(value):.6f}")
+        sys.exit(f"f >= 0.5: not refuted ({answer})")
+    x, y = point
+    print(f"f >= 0.5: false, since f({x}, {y}) = {x**4 * y**2 + x**2 * y**4 - 3 * x**2 * y**2 + 1:.6f}")
 
 
 if __name__ == "__main__":

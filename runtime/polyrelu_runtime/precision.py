@@ -14,16 +14,18 @@ class Format(NamedTuple):
     bits: int  # of the significand
     min_exponent: int
     max_exponent: int
+    to_integer: np.ufunc = np.rint
 
     def round(self, values: Matrix) -> Matrix:
-        """To nearest, with subnormals and overflow, held in float64."""
+        """With subnormals and overflow, held in float64."""
         wide = np.asarray(values, np.float64)
         unit = np.maximum(np.frexp(wide)[1], self.min_exponent) - self.bits
-        rounded = np.ldexp(np.rint(np.ldexp(wide, -unit)), unit)
+        rounded = np.ldexp(self.to_integer(np.ldexp(wide, -unit)), unit)
         return np.where(np.frexp(rounded)[1] > self.max_exponent, np.copysign(np.inf, wide), rounded)
 
 
 BF16, FP16, TF32 = Format(8, -125, 128), Format(11, -13, 16), Format(11, -125, 128)
+CUT_TF32 = TF32._replace(to_integer=np.trunc)
 FLOAT32, FLOAT64 = Format(24, -125, 128), Format(53, -1021, 1024)
 
 
@@ -48,21 +50,17 @@ class Arithmetic(NamedTuple):
 
 
 FULL = Arithmetic(FLOAT64, FLOAT64, FLOAT64, FLOAT64)
-_HINT = "ask the runtime for float32 (OpenVINO: INFERENCE_PRECISION_HINT=f32)"
+_ASK_FLOAT32 = "ask the runtime for float32 (OpenVINO: INFERENCE_PRECISION_HINT=f32)"
+_NO_TF32 = "turn TF32 off (onnxruntime: use_tf32=0; others: NVIDIA_TF32_OVERRIDE=0)"
 NARROW = {
-    "bf16 arithmetic": Arithmetic(BF16, BF16, BF16, BF16, _HINT),
-    "bf16 products": Arithmetic(BF16, FLOAT32, BF16, FLOAT32, _HINT),
-    "fp16 arithmetic": Arithmetic(FP16, FP16, FP16, FP16, _HINT),
+    "bf16 arithmetic": Arithmetic(BF16, BF16, BF16, BF16, _ASK_FLOAT32),
+    "bf16 products": Arithmetic(BF16, FLOAT32, BF16, FLOAT32, _ASK_FLOAT32),
+    "fp16 arithmetic": Arithmetic(FP16, FP16, FP16, FP16, _ASK_FLOAT32),
     "fp16 weights": Arithmetic(
         FP16, FP16, FLOAT32, FLOAT32, "keep the weights whole (OpenVINO: save_model(compress_to_fp16=False))"
     ),
-    "TF32 arithmetic": Arithmetic(
-        TF32,
-        FLOAT32,
-        TF32,
-        FLOAT32,
-        "turn TF32 off (onnxruntime: use_tf32=0; others: NVIDIA_TF32_OVERRIDE=0)",
-    ),
+    "TF32 arithmetic": Arithmetic(TF32, FLOAT32, TF32, FLOAT32, _NO_TF32),
+    "TF32 arithmetic that truncates": Arithmetic(CUT_TF32, FLOAT32, CUT_TF32, FLOAT32, _NO_TF32),
     "a float64 model run in float32": Arithmetic(
         FLOAT32,
         FLOAT32,

@@ -1,0 +1,36 @@
+from functools import cache
+
+import pytest
+
+import polyrelu
+from polyrelu.cli import main
+
+MOTZKIN = "f = x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1"
+
+
+@pytest.fixture(scope="session")
+def motzkin(tmp_path_factory):
+    """Compiles Motzkin's polynomial, once for each set of options, and gives the file's path."""
+    folder = tmp_path_factory.mktemp("motzkin")
+
+    @cache
+    def build(eps=1e-2, dtype="float32", **options):
+        path = folder / f"{build.cache_info().misses}.onnx"
+        box = {"x": (-2, 2), "y": (-2, 2)}
+        polyrelu.compile(MOTZKIN, eps=eps, domain=box, dtype=dtype, effort=0, **options).save(path)
+        return path
+
+    return build
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line in this process, and gives its exit status and all that it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["polyrelu", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, "".join(capsys.readouterr())
+
+    return run
