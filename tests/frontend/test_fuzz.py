@@ -16,7 +16,8 @@ from polyrelu_runtime.notation import describe
 
 SCRAPS = [
     *"xyxyabE0123412+-+-**/^()[]{}_.,;=:' \n\\$&#`²⁻₁ₓ½π√α−×\0\ud800٣",
-    *r"x1 x_{2} x[1] 1e3 1.5D0 *^ pi sqrt( \frac{1}{2} \frac \left( \right) \alpha \text{a} ... f(x)= y=".split(),
+    *("x1", "x_{2}", "x[1]", "1e3", "1.5D0", "*^", "pi", "sqrt(", "...", "f(x)=", "y="),
+    *(r"\frac{1}{2}", r"\frac", r"\left(", r"\right)", r"\alpha", r"\text{a}"),
 ]
 
 

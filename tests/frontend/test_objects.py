@@ -80,6 +80,7 @@ def test_several_outputs():
         ([1, 2, 3], "bare list of numbers"),
         (np.array([1.0, 2.0]), "bare list of numbers"),
         ({"y": (1, 2)}, "bare list of numbers"),
+        ({"x": "v", "a": "-x"}, "x names an output; if it is an input too, declare"),
         ([], "no outputs"),
         ({0: 1, 2: 3}, "0 cannot name an output"),
         ({(1, 0): 1, (1,): 2}, "a tuple of 2 exponents"),

@@ -124,7 +124,9 @@ def test_options_win_over_the_file(ranges):
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_a_text_file(tmp_path, encoding, newline):
     path = tmp_path / "lorenz.txt"
-    path.write_text("# Lorenz\n\n dx = 10(y − x)\t\ndy = x(28 - z)\n  - y\n\n", encoding, newline=newline)
+    path.write_text(
+        "Lorenz's system (1963)\n\n dx = 10(y − x)\t\ndy = x(28 - z)\n  - y\n\n", encoding, newline=newline
+    )
     problem = read(path).problem
     assert (problem.outputs, problem.variables) == (("dx", "dy"), ("x", "y", "z"))
     assert exact_values(problem, [1, 2, 3]) == [10, 23]

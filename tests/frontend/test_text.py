@@ -39,6 +39,7 @@ READ = [
     ("T*RH - T_in*d_tr", {"RH": 2, "T": 3, "T_in": 1, "d_tr": 4}, 2),
     ("2 T + 10RH - 0.5 T RH", {"RH": 2, "T": 3}, 23),
     ("x*dx + vy", {"dx": 2, "vy": 3, "x": 5}, 13),
+    ("3Δx + x2^2 + x3", {"x2": 2, "x3": 1, "Δx": 5}, 20),
     ("(x - x0)^2", {"x": 5, "x0": 2}, 9),
     ("x1 + x₁ + x_1 + x_{1} + x[1] + x(1) + x[[1]] + Subscript[x, 1]", {"x1": 2}, 16),
     ("a[1,2] - a_{1,2} + a[1][2]*a12", {"a[1,2]": 2, "a12": 5}, 10),
@@ -94,6 +95,8 @@ DECLARED = [
 
 REFUSED = [
     ("y = 2E-05x2 - 0.003x + 1", "column 10: x2 may be a variable or x^2; declare the variables"),
+    ("x2 + y2", "x2 may be a variable or x^2"),
+    ("1.5E − 03x", "a variable or an exponent"),
     ("3x2 + 1", "x2 may be a variable or x^2"),
     ("2x10^3", "x10 may be a variable or x^10"),
     ("v + x + vx", "column 9: vx may be a variable or a product"),
@@ -148,8 +151,9 @@ REFUSED = [
     ("f(a, b, ab, c, bc) = abc", "write the * signs"),
     ("f(x1, x_1) = x[1]", "spell it as it was declared"),
     ("f(p, i) = pi", "the constant or a product"),
-    ("y = x*y", "names this output"),
+    ("y = x*y", "y names an output"),
     ("a = x\na = y", "the output a is named twice"),
+    ("rho^2 + 1\ny = x", "belongs to no output"),
     ("y =", "the expression for y is empty"),
     ("", "empty"),
     (" \n# nothing", "empty"),

@@ -2,6 +2,7 @@
 
 MAX_TEXT = 16_000_000  # characters in an expression, a file, or one line of points
 MAX_TERMS = 1_000_000
+MAX_SYMBOLS = 4_000_000  # numbers, names, signs and brackets
 MAX_NESTING = 20_000  # twice what Horner's form needs at the highest degree
 MAX_DIGITS = 2_000  # of a number as written, and the most that its decimal exponent may be
 MAX_NAME = 200

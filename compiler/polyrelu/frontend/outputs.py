@@ -20,7 +20,7 @@ from .values import items
 class Entry(NamedTuple):
     names: tuple[str, ...]
     item: Formula | Part
-    named: bool  # one output with a name from the user, which later formulas may use
+    named: bool  # one output with a name from the user
 
 
 def gather(source: Any) -> list[Entry]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.limits import MAX_OUTPUTS
 
 from .document import Document, brief
-from .limits import MAX_NAME, MAX_NESTING, MAX_TERMS
+from .limits import MAX_NAME, MAX_NESTING, MAX_SYMBOLS, MAX_TERMS
 from .names import FRACTIONS, LETTER, WORD, checked, tidy
 from .numerals import NUMERAL
 
@@ -44,9 +45,10 @@ _SCAN = re.compile(
 _PAIRS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
 _STRAYS = {
     "=": "an equation is not a polynomial; only a name may stand before =, at the start of a line",
-    ",": "a comma cannot stand here; give each output its own line, as name = expression",
+    ",": "a comma cannot stand here: functions are not read, and each output needs its own name =",
     ";": "a semicolon cannot stand here; start each output with name =",
     "...": "write out the terms that the dots stand for",
+    ".": "a dot cannot stand here: write * for a product, and no function but sqrt",
     "…": "write out the terms that the dots stand for",
     r"\sqrt": "only square roots are read",
 }
@@ -85,7 +87,8 @@ def formulas(document: Document) -> list[Formula]:
     if len(heads) > MAX_OUTPUTS:
         raise InputError(f"{len(heads):,} outputs pass the limit of {MAX_OUTPUTS:,}")
     ends = [head.start() for head in heads] + [len(text)]
-    bare = list(_scan(document, 0, ends[0]))
+    symbols = count(1)
+    bare = [] if heads and _is_title(text[: ends[0]]) else list(_scan(document, 0, ends[0], symbols))
     if not heads:
         if not bare:
             raise InputError(f"{document.label or 'the input'} is empty; give a polynomial such as x^2 + 1")
@@ -95,10 +98,15 @@ def formulas(document: Document) -> list[Formula]:
     found = []
     for head, end in zip(heads, ends[1:], strict=True):
         name = tidy(re.sub(r"^\\(dot|hat)\{(\w+)\}", r"\2_\1", head["name"]))
-        if not (lexemes := list(_scan(document, head.end(), end))):
+        if not (lexemes := list(_scan(document, head.end(), end, symbols))):
             raise document.error(head.end(), f"the expression for {name} is empty")
         found.append(Formula(document, lexemes, name, _arguments(document, head)))
     return found
+
+
+def _is_title(text: str) -> bool:
+    """Whether text above the first output has words in it, and no arithmetic."""
+    return bool(re.search(rf"{LETTER}{{3}}", text)) and not re.search(r"[+*^=²³]|\s-\s", text)
 
 
 def _arguments(document: Document, head: re.Match[str]) -> tuple[str, ...]:
@@ -111,12 +119,14 @@ def _arguments(document: Document, head: re.Match[str]) -> tuple[str, ...]:
     return checked(map(tidy, names))
 
 
-def _scan(document: Document, start: int, end: int) -> Iterator[Lexeme]:
+def _scan(document: Document, start: int, end: int, symbols: Iterator[int]) -> Iterator[Lexeme]:
     """The lexemes between two positions, with their brackets matched."""
     unclosed: list[Lexeme] = []
     for match in _SCAN.finditer(document.text, start, end):
         kind = str(match.lastgroup)
         _, text, at = lexeme = Lexeme(kind, match[kind], match.start(kind))
+        if next(symbols) > MAX_SYMBOLS:
+            raise document.error(at, f"the text passes the limit of {MAX_SYMBOLS:,} symbols")
         if kind == "OPEN":
             unclosed.append(lexeme)
             if len(unclosed) > MAX_NESTING:

@@ -95,11 +95,15 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
         raise InputError("the series have different domains, so give the box with domain=")
     box = settle(variables, [*domains, Domain(dict(own))])
 
-    build, made = Builder(), dict[str, int]()
-    reader = TextReader(build, words, variables, made)
+    build, made, defined = Builder(), dict[str, int](), dict[str, int]()
+    reader = TextReader(build, words, variables, defined)
     for names, item, _ in entries:
         if isinstance(item, Formula):
             nodes = [reader.node(item)]
+            if (
+                item.name
+            ):  # lines of `name = …` follow one another, but a mapping's outputs stand side by side
+                defined[names[0]] = nodes[0]
         else:
             at = places[id(item)]
             nodes = item.make(build, [build.input(k) for k in at], tuple(box[k] for k in at))

@@ -6,7 +6,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import TextIO
 
 import numpy as np
@@ -16,7 +16,7 @@ from polyrelu_runtime.errors import InputError
 
 from .document import brief, check_length, plain
 from .limits import MAX_TEXT, MAX_TITLE
-from .names import Names, listing
+from .names import Names, key, listing
 from .numerals import may_be_thousands
 
 # The semicolon is first, so that in a file of one column a comma can mark decimals.
@@ -40,8 +40,8 @@ def read_table(stream: TextIO, variables: Sequence[str], rows: int) -> Iterator[
             if "".join(record).strip() and not record[0].startswith("# "):
                 places.append(reader.line_num)
                 if len(record) < needed or "".join(record[len(header) :]).strip():
-                    count = f"{len(record)} cells, but the header has {len(header)}"
-                    raise InputError(f"{place(len(places) - 1)} has {count}")
+                    count = f"the header has {len(header)} cells, but this row has {len(record)}"
+                    raise InputError(f"{place(len(places) - 1)}: {count}")
                 yield [record[k] for k in columns]
 
     try:
@@ -66,32 +66,40 @@ def _lines(stream: TextIO) -> Iterator[str]:
 
 def _find_header(lines: Iterator[str], variables: Sequence[str]) -> tuple[int, str, list[str], list[int]]:
     """The first line that names every variable: its number, delimiter and cells, and each variable's cell."""
-    names, nearest = Names(variables), (-1, list[str](), list(variables))
+    # A header may change the case of all its names alike, but t beside RH is not taken for T.
+    recased = (tuple(map(case, variables)) for case in (str, str.lower, str.upper, str.title))
+    spellings = [Names(names) for names in dict.fromkeys(recased) if len(set(map(key, names))) == len(names)]
+    nearest: list[str] = []
+    closeness = (0, 0)
     for number, line in enumerate(islice(lines, MAX_TITLE), 1):
-        for delimiter in DELIMITERS:
-            try:
-                cells = next(
-                    csv.reader([line.removeprefix("# ")], delimiter=delimiter, skipinitialspace=True), []
-                )
-            except csv.Error:
-                continue
-            cells = [cell.strip() for cell in cells]
+        for delimiter, names in product(DELIMITERS, spellings or [Names(variables)]):
+            cells = _header_cells(line, delimiter)
             found = [names.find(cell) for cell in cells]
-            missing = [name for k, name in enumerate(variables) if k not in found]
             # Between spaces only variables may stand, or a title such as "x and y" would be a header.
-            if not missing and (delimiter != " " or len(list(filter(None, cells))) == len(variables)):
+            if not any(cells) or (delimiter == " " and None in found):
+                continue
+            matched = len(set(found) - {None})
+            if matched == len(variables):
                 if twice := [name for k, name in enumerate(variables) if found.count(k) > 1]:
                     raise InputError(f"line {number}: two columns are named {twice[0]}")
                 return number, delimiter, cells, [found.index(k) for k in range(len(variables))]
-            if (
-                delimiter != " "
-                and any(cells)
-                and (len(variables) - len(missing), len(cells)) > (nearest[0], len(nearest[1]))
-            ):
-                nearest = (len(variables) - len(missing), cells, missing)
-    _, cells, missing = nearest
-    seen = f"the nearest line to one has {listing(map(brief, cells))}" if cells else "there is no text"
-    raise InputError(f"no column is named {listing(missing)}; a header must name each variable, and {seen}")
+            if (matched, len(cells)) > closeness:
+                nearest, closeness = cells, (matched, len(cells))
+    if not nearest:
+        raise InputError(f"there is no header; the first line must name the columns {listing(variables)}")
+    present = set(map(Names(variables).find, nearest))
+    missing = [name for k, name in enumerate(variables) if k not in present]
+    raise InputError(
+        f"no column is named {listing(missing)}; the header seems to be {listing(map(brief, nearest))}"
+    )
+
+
+def _header_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        rows = csv.reader([line.removeprefix("# ").strip(" \n")], delimiter=delimiter, skipinitialspace=True)
+        return [cell.strip() for cell in next(rows, [])]
+    except csv.Error:
+        return []
 
 
 class _CellError(Exception):

@@ -29,7 +29,5 @@ class TextReader:
         if (position := self._variables.find(name)) is not None:
             return self._build.input(position)
         if name not in self._made:
-            raise InputError(
-                f"{name} names this output or a later one; if it is an input too, declare the variables"
-            )
+            raise InputError(f"{name} names an output; if it is an input too, declare the variables")
         return self._made[name]

@@ -13,10 +13,11 @@ from functools import cache
 from itertools import chain
 
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.limits import MAX_VARIABLES
 
 from . import numerals
 from .document import Document
-from .names import GREEK, LETTER, Names, checked, key, listing, merged, natural, tidy
+from .names import GREEK, LETTER, Names, key, listing, natural, tidy
 from .scanner import Formula, Lexeme
 
 Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it
@@ -32,6 +33,7 @@ _FUNCTION = re.compile(
 _NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
 _PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9,]+\])+)?")
 _ARGUMENT = re.compile(r"\ *(?:\\left)?[(\[](?P<lone>[^-+()\[\]]{0,200}[)\]])?")
+_SPACED_EXPONENT = re.compile(r"[eE]\ *[-+]\ *[0-9]")  # 1.5E - 3, as typeset text gives 1.5E-3
 _ALPHABETS = tuple(map(set, ("xyz", "abcd", "uvw", "pqr", "st")))  # letters that algebra uses together
 _DECLARE = "declare the variables, as in --variables"
 
@@ -45,6 +47,7 @@ class _Use:
     beside: bool = False  # next to another factor, with no sign between
     apart: bool = False  # set off from another word by a space or a *
     raised: bool = False
+    after_number: bool = True  # always
     called: bool = True  # always followed by brackets, as a function would be
 
 
@@ -63,16 +66,20 @@ class Vocabulary:
         self._raised = {key(word) for word, use in self._uses.items() if use.raised}
         self._factor = cache(self._read_factor)
         self.meanings: dict[str, list[Factor]] = {}
+        used: dict[str, str] = {}  # the first spelling of each name
         for word, use in self._uses.items():
             try:
                 self.meanings[word] = self._meaning(word)
+                for name, _ in self.meanings[word]:
+                    if name != PI and self._outputs.find(name) is None:
+                        used.setdefault(key(name), name)
+                if len(used) > MAX_VARIABLES:
+                    raise InputError(f"the variables pass the limit of {MAX_VARIABLES:,}")
             except InputError as fault:
                 raise use.document.error(use.at, str(fault)) from None
-        used = merged(*([name] for factors in self.meanings.values() for name, _ in factors if name != PI))
-        inputs = [name for name in used if self._outputs.find(name) is None]
-        self.variables = checked(declared or sorted(inputs, key=natural))
+        self.variables = tuple(declared or sorted(used.values(), key=natural))
         if not declared:
-            self._check_lost_powers(used)
+            self._check_lost_powers(set(used))
         _check_numbers(texts, set(map(key, self.variables)))
 
     def _survey(self, formula: Formula) -> None:
@@ -93,14 +100,16 @@ class Vocabulary:
                     use.apart = self._use(formula, partner).apart = True
                 use.beside |= before.kind in ENDS_OPERAND or after.kind in STARTS_OPERAND
                 use.raised |= after.kind in ("POWER", "RAISED")
+                use.after_number &= before.kind == "NUMBER"
                 use.called &= after.kind == "OPEN"
 
     def _use(self, formula: Formula, word: Lexeme) -> _Use:
         return self._uses.get(word.text) or self._uses.setdefault(word.text, _Use(formula.document, word.at))
 
     def _meaning(self, word: str) -> list[Factor]:
-        if self._declared.find(word) is not None or self._outputs.find(word) is not None:
-            return [(word, 1)]
+        for known in (self._declared, self._outputs):
+            if (position := known.find(word)) is not None:
+                return [(known.names[position], 1)]
         name, stem = tidy(word), re.split(r"[(\[]", tidy(word))[0]
         if name in ("pi", "Pi", "PI"):
             if all(self._declared.find(letter) is not None for letter in name):
@@ -112,12 +121,16 @@ class Vocabulary:
             raise InputError(f"{name} is not a finite number")
         if self._declared.names:
             return self._spelled(word)
+        use = self._uses[word]
+        if not use.raised and _SPACED_EXPONENT.match(use.document.text, use.at) and use.after_number:
+            raise InputError(
+                f"{name} may be a variable or an exponent; take out the spaces, or {_DECLARE} {name}"
+            )
         if name.endswith(")") and (len(stem) > 1 or key(stem) in self._keys):
             raise InputError(
                 f"{name} may be a variable, a function or a product; write * or {_DECLARE} {name}"
             )
         names = self._guess(word)
-        use = self._uses[word]
         call = _ARGUMENT.match(use.document.text, use.at + len(word))
         if use.called and call and len(names) == 1 and (call["lone"] or len(name) > 1):
             raise InputError(
@@ -159,6 +172,8 @@ class Vocabulary:
         name, pieces, use = tidy(word), self._pieces[word], self._uses[word]
         if word.startswith("\\") or len(pieces) == 1 or key(word).rstrip("0123456789") in GREEK.values():
             return [name]
+        if len(pieces) == 2 and pieces[0] == "Δ":
+            return [name]
         if pieces and all(len(piece) > 1 for piece in pieces):
             return pieces
         alone = [key(piece) in self._keys for piece in pieces]
@@ -191,10 +206,10 @@ class Vocabulary:
     def _is_known(self, text: str) -> bool:
         return key(text) in self._keys or text in GREEK.values() or _FUNCTION.fullmatch(text) is not None
 
-    def _check_lost_powers(self, used: Sequence[str]) -> None:
+    def _check_lost_powers(self, keys: set[str]) -> None:
         """Refuse an x2 that may be x², as spreadsheets and PDF files give it."""
-        keys = set(map(key, used))
         counted = {name[:-1] for name in keys if re.search(r"\D[01]$", name)}
+        bare = not self._starred and not self._raised
         for word, factors in self.meanings.items():
             use, stems = self._uses[word], [name.rstrip("0123456789") for name, _ in factors]
             for (name, _), stem in zip(factors, stems, strict=True):
@@ -206,7 +221,7 @@ class Vocabulary:
                     or self._outputs.find(name) is not None
                 ):
                     continue
-                terse = (use.beside or len(factors) > 1) and len(stem) == 1 and stems.count(stem) == 1
+                terse = (bare or use.beside or len(factors) > 1) and len(stem) == 1 and stems.count(stem) == 1
                 if key(stem) not in counted and (key(stem) in keys or (terse and not counted)):
                     meanings = f"{name} may be a variable or {stem}^{power}"
                     raise use.document.error(use.at, f"{meanings}; {_DECLARE} {stem} or --variables {name}")
