@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import log2, sqrt
+from math import log2
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,9 @@ from ..ir.target import Target
 from .square import input_form
 
 Term = tuple[float, Form, Form]  # weight·a·b
-Matrix = dict[int, Form]  # symmetric: the form Σ q_ij·v_i·v_j, where ONE may be a v
 SAMPLES = 400
-MOST_CELLS = 30_000
+MOST_KEYS = 200
+MOST_TERMS = 30_000
 
 
 class Quadratic(NamedTuple):
@@ -55,7 +55,7 @@ def square_lazily(schedule: Polynomial, target: Target, accuracy: float, share: 
             values.append(
                 Quadratic(input_form(target.box, int(value)) if op == "input" else {ONE: float(value)}, [])
             )
-        if uses[k] or len(values[k].terms) > MOST_CELLS:
+        if uses[k] or len(values[k].terms) > MOST_TERMS:
             linear(k)  # it will need its squares anyway, so sums may as well read them
     outputs = tuple(combine((1.0, linear(root))) for root in schedule.roots)
     return Program(target.box, tuple(pool.atoms), outputs).pruned()
@@ -168,8 +168,8 @@ class _Pool:
 
     def split(self, quadratic: Quadratic, origin: int) -> Form:
         options = [quadratic]
-        if 1 < len(quadratic.terms) and sum(len(a) * len(b) for _, a, b in quadratic.terms) <= MOST_CELLS:
-            options += [self._eliminate(quadratic, full) for full in (True, False)]
+        if len(quadratic.terms) > 1:
+            options += self._eliminations(quadratic)
         if len(options) > 1:
             sample = sum(weight * self._sample(a) * self._sample(b) for weight, a, b in quadratic.terms)
             size = float(np.ptp(sample + self._sample(quadratic.linear))) or 1e-200
@@ -187,69 +187,62 @@ class _Pool:
                 )
         return combine(*((1.0, part) for part in parts))
 
-    def _eliminate(self, quadratic: Quadratic, full: bool) -> Quadratic:
-        """Symmetric elimination, on values scaled to one width. Unless `full`, a row at a time, with no fill."""
-        keys = {key for _, a, b in quadratic.terms for key in (*a, *b)} - {ONE}
-        extent = {key: self._extent({key: 1.0}) for key in keys}
+    def _eliminations(self, quadratic: Quadratic) -> Iterator[Quadratic]:
+        """The same form after symmetric elimination, with fill and without, on values scaled to one width."""
+        keys = sorted({key for _, a, b in quadratic.terms for key in (*a, *b)} - {ONE})
+        if len(keys) > MOST_KEYS:
+            return
+        place = {key: k for k, key in enumerate([*keys, ONE])}
+        centre, radius = np.array([self._extent({key: 1.0}) for key in keys]).reshape(-1, 2).T
 
-        def inward(form: Form) -> Form:
-            inner = [
-                (w, {key: extent[key][1], ONE: extent[key][0]} if key in keys else {key: 1.0})
-                for key, w in form.items()
-            ]
-            return combine(*inner)
+        def inward(forms: list[Form]) -> Floats:
+            rows = np.zeros((len(forms), len(place)))
+            for row, form in zip(rows, forms, strict=True):
+                row[[place[key] for key in form]] = list(form.values())
+            return np.c_[rows[:, :-1] * radius, rows[:, -1] + rows[:, :-1] @ centre]
 
-        def outward(form: Form) -> Form:
-            outer = [
-                (w / extent[key][1], {key: 1.0, ONE: -extent[key][0]}) if key in keys else (w, {key: 1.0})
-                for key, w in form.items()
-            ]
-            return combine(*outer)
+        def outward(row: Floats) -> Form:
+            weights = row[:-1] / radius
+            form = {keys[k]: float(weights[k]) for k in np.flatnonzero(weights).tolist()}
+            return combine((1.0, form | {ONE: float(row[-1])}), (-float(weights @ centre), {ONE: 1.0}))
 
-        matrix: Matrix = defaultdict(dict)
-        for weight, a, b in quadratic.terms:
-            _accumulate(matrix, weight, inward(a), inward(b))
-        _accumulate(matrix, 1.0, inward(quadratic.linear), {ONE: 1.0})
-        terms = [(weight, outward(a), outward(b)) for weight, a, b in _pivots(matrix, keys, full)]
-        rest = {key: weight * (1 if key == ONE else 2) for key, weight in matrix[ONE].items()}
-        return Quadratic(outward(rest), terms)
-
-
-def _accumulate(matrix: Matrix, weight: float, a: Form, b: Form) -> None:
-    for left, right in ((a, b), (b, a)):
-        for i, x in left.items():
-            row, factor = matrix[i], weight * x / 2
-            for j, y in right.items():
-                step = factor * y
-                row[j] = total = row.get(j, 0.0) + step
-                if abs(total) <= 1e-13 * abs(step):
-                    del row[j]
+        apart = {key: weight for key, weight in quadratic.linear.items() if key not in place}
+        inside = {key: weight for key, weight in quadratic.linear.items() if key in place}
+        weights, left, right = map(list, zip(*quadratic.terms, (1.0, inside, {ONE: 1.0}), strict=True))
+        half = (inward(left).T * weights) @ inward(right) / 2
+        noise = 1e-14 * ((abs(inward(left)).T * np.abs(weights)) @ abs(inward(right)))[:-1, :-1].max(initial=0)
+        for fill in (True, False):
+            matrix = half + half.T
+            terms = [(w, outward(a), outward(b)) for w, a, b in _pivots(matrix, noise, fill)]
+            yield Quadratic(outward(np.r_[2 * matrix[-1, :-1], matrix[-1, -1]]) | apart, terms)
 
 
-def _pivots(matrix: Matrix, keys: set[int], full: bool) -> Iterator[Term]:
-    """Take products out of the matrix until only its linear part is left."""
-    while live := {i: row for i in sorted(keys) if (row := _variable(matrix[i]))}:
-        steady = [i for i, row in live.items() if abs(row.get(i, 0.0)) >= 0.4 * max(map(abs, row.values()))]
-        if steady and (full or any(len(live[i]) == 1 for i in steady)):
-            pivots = [i := min(steady, key=lambda i: (len(live[i]), -abs(live[i][i])))]
-            row = dict(matrix[i] if abs(matrix[i].get(ONE, 0.0)) < 4 * abs(live[i][i]) else live[i])
+def _pivots(matrix: Floats, noise: float, fill: bool) -> Iterator[tuple[float, Floats, Floats]]:
+    """Take products out of the matrix until only its last row and column, the linear part, are left."""
+    while True:
+        matrix[:-1][abs(matrix[:-1]) <= noise] = 0
+        matrix[-1] = matrix[:, -1]
+        sizes = abs(matrix[:-1, :-1])
+        counts, diagonal = np.count_nonzero(sizes, axis=1), sizes.diagonal()
+        if not counts.any():
+            return
+        steady = np.flatnonzero((diagonal > 0) & (diagonal >= 0.4 * sizes.max(1)) & (fill | (counts == 1)))
+        rows = matrix * np.r_[np.ones(len(sizes)), 0]  # without their constants
+        if len(steady):
+            pivots = [i := steady[np.lexsort((-diagonal[steady], counts[steady]))[0]]]
+            row = matrix[i].copy() if abs(matrix[i, -1]) < 4 * diagonal[i] else rows[i]
             terms = [(1 / row[i], row, row)]
-        elif full:
-            pivots = list(
-                max(((i, j) for i in live for j in live[i] if i < j), key=lambda ij: abs(live[ij[0]][ij[1]]))
-            )
-            block = np.array([[live[i].get(j, 0.0) for j in pivots] for i in pivots])
-            terms = []
-            for value, vector in zip(*(part.T.tolist() for part in np.linalg.eigh(block)), strict=True):
-                row = combine(*((w * sqrt(2), live[i]) for w, i in zip(vector, pivots, strict=True)))
-                terms.append((0.5 / value, row, row))
+        elif fill:
+            pivots = list(divmod(int(sizes.argmax()), len(sizes)))
+            values, vectors = np.linalg.eigh(matrix[np.ix_(pivots, pivots)])
+            mixed = vectors.T @ rows[pivots]
+            terms = [(1 / value, row, row) for value, row in zip(values, mixed * (abs(mixed) > noise), strict=True)]
         else:
-            pivots = [i := max(live, key=lambda i: len(live[i]))]
-            terms = [(1.0, {i: 1.0}, {j: w * (1 if j == i else 2) for j, w in live[i].items()})]
+            pivots = [i := int(counts.argmax())]
+            own = np.eye(len(matrix))[i]
+            terms = [(1.0, own, rows[i] * (2 - own))]
         for weight, a, b in terms:
-            _accumulate(matrix, -weight, a, b)
-            yield weight, a, b
-        for i in pivots:  # whatever rounding left
-            for j in _variable(matrix[i]):
-                matrix[i].pop(j, None)
-                matrix[j].pop(i, None)
+            product = np.outer(a, b) * (weight / 2)
+            matrix -= product + product.T
+            yield float(weight), a, b
+        matrix[pivots, :-1], matrix[:-1, pivots] = 0, 0  # whatever rounding left
