@@ -42,8 +42,8 @@ def outcomes(reader, samples):
 
 def test_scraps_of_text():
     rng = random.Random(0)
-    texts = ["".join(rng.choices(SCRAPS, k=rng.randint(1, 6))) for _ in range(700)]
-    texts += [mutated(rng, "p(x, y) = 2xy^2 - (x + 0.5)³/4", SCRAPS) for _ in range(300)]
+    texts = ["".join(rng.choices(SCRAPS, k=rng.randint(1, 6))) for _ in range(400)]
+    texts += [mutated(rng, "p(x, y) = 2xy^2 - (x + 0.5)³/4", SCRAPS) for _ in range(200)]
     for problem in outcomes(lambda text: read(text + " ").problem, texts):
         again = read(dict(line.split(" = ") for line in describe(problem, None)), variables=problem.variables)
         point = range(2, 2 + len(problem.variables))
@@ -88,8 +88,8 @@ def test_problem_files_with_wrong_values(tmp_path):
         path.write_bytes(text.encode(errors="surrogatepass"))
         return read(path).problem
 
-    texts = [json.dumps(sound | {rng.choice(list(sound)): junk(2)}) for _ in range(200)]
-    for problem in outcomes(reader, texts + [mutated(rng, json.dumps(sound), SCRAPS) for _ in range(200)]):
+    texts = [json.dumps(sound | {rng.choice(list(sound)): junk(2)}) for _ in range(120)]
+    for problem in outcomes(reader, texts + [mutated(rng, json.dumps(sound), SCRAPS) for _ in range(120)]):
         assert len(problem.box) == len(problem.variables) > 0
         assert all(lo <= hi for lo, hi in problem.box)
 

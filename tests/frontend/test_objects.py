@@ -90,6 +90,7 @@ def test_several_outputs():
         ({(1,): float("nan")}, "not a finite number"),
         (Polynomial([1, 2j]), "not a real number"),
         (Chebyshev([1, 2], domain=[1, 1]), "no width"),
+        (Legendre(np.ones(900), window=[0, 0.1]), "40,000 bits"),
         (Legendre(np.ones(2000)), "passes the limit"),
         ([Chebyshev([1, 2], domain=[0, 1]), Chebyshev([1, 2])], "different domains"),
         (lambda x: x, "its type is function"),

@@ -25,14 +25,15 @@ LOWERED = "\u2080-\u2089\u2090-\u209c\u1d62-\u1d6a\u2c7c"
 FRACTIONS = "¼-¾⅐-⅞"
 _RAISED = "ª²³¹º\u02b0-\u02ff\u1d2c-\u1d61\u1d9b-\u1dbf\u2070-\u207f"
 LETTER = rf"[^\W\d_π{LOWERED}{FRACTIONS}{_RAISED}]"
+_INNER = rf"(?:{LETTER}|[0-9_])"
 _UPRIGHT = r"\\(?:math(?:rm|it)|text)"
 _STEM = (
     rf"(?:\\Delta\ ?(?={LETTER}))?{LETTER}(?:_*+(?:{LETTER}|[0-9]))*+"
-    rf"|(?:\\(?:var)?(?:{'|'.join(GREEK.values())})(?![A-Za-z])|{_UPRIGHT}\{{{LETTER}\w*\}})"
+    rf"|(?:\\(?:var)?(?:{'|'.join(GREEK.values())})(?![A-Za-z])|{_UPRIGHT}\{{{LETTER}{_INNER}*\}})"
     rf"(?:_(?:[0-9]+|{LETTER})|[0-9]+)?"
 )
 _INDEX = (
-    rf"[{LOWERED}]+|_\{{(?:[\w,\ ]+|{_UPRIGHT}\{{\w+\}})\}}|_{_UPRIGHT}\{{\w+\}}"
+    rf"[{LOWERED}]+|_\{{(?:(?:{_INNER}|[,\ ])++|{_UPRIGHT}\{{{_INNER}+\}})\}}|_{_UPRIGHT}\{{{_INNER}+\}}"
     r"|\[\[[0-9]+\]\]|(?:\[[0-9]+(?:,\ ?[0-9]+)*\])+|\([0-9]+(?:,\ ?[0-9]+)*\)"
 )
 WORD = rf"Subscript\[{LETTER}+,\ ?[0-9]+\]|(?:{_STEM})(?:{_INDEX})?"

@@ -169,39 +169,39 @@ class Vocabulary:
 
     def _guess(self, word: str) -> list[str]:
         """An undeclared word as one name or several. docs/input.md gives these rules in prose."""
-        name, pieces, use = tidy(word), self._pieces[word], self._uses[word]
-        if word.startswith("\\") or len(pieces) == 1 or key(word).rstrip("0123456789") in GREEK.values():
+        name, pieces = tidy(word), self._pieces[word]
+        greek = key(word).rstrip("0123456789") in GREEK.values() or (len(pieces) == 2 and pieces[0] == "Δ")
+        if greek or word.startswith("\\") or len(pieces) == 1:
             return [name]
-        if len(pieces) == 2 and pieces[0] == "Δ":
-            return [name]
-        if pieces and all(len(piece) > 1 for piece in pieces):
+        terse = self._uses[word].beside or not self._starred  # the author leaves out * signs
+        if pieces and (all(len(piece) > 1 for piece in pieces) or (terse and self._is_product(word))):
             return pieces
-        alone = [key(piece) in self._keys for piece in pieces]
-        met = [known or self._shared[piece] > 1 for piece, known in zip(pieces, alone, strict=True)]
-        letters = [piece[0] for piece in pieces]
-        kin = 1 < len(set(pieces)) == len(pieces) and any(set(letters) <= run for run in _ALPHABETS)
-        terse = use.beside or not self._starred  # the author leaves out * signs
-        if pieces and terse:
-            coefficient = len(pieces) == 2 and (pieces[0] in "abc" or len(pieces[0]) > 1)
-            algebra = use.beside or any(key(piece) in self._raised for piece in pieces)
-            if (
-                (kin and any(met))
-                or (coefficient and letters[1] in "xyzt" and met[1])
-                or (all(alone) and algebra)
-            ):
-                return pieces
-            short = len(pieces) == 2 or (len(pieces) == 3 and (use.beside or any(alone) or name[:2] == "pi"))
-            unlike_a_word = short or letters == sorted(set(letters)) or not re.search("(?i)[aeiou]", name)
-            kin |= unlike_a_word and (any(alone) or not use.apart)
-        halves = ([name[:k], name[k:]] for k in range(1, len(name)) if name[k].isalpha())
-        joined = next((two for two in halves if terse and all(map(self._is_known, two))), None)
-        if kin or (pieces and all(alone)) or joined:
+        halves = ([name[:k], name[k:]] for k in range(1, len(name)) if terse and name[k].isalpha())
+        joined = next((two for two in halves if all(map(self._is_known, two))), None)
+        if joined or (pieces and self._may_be_product(word, terse)):
             factors = joined or pieces
             raise InputError(
                 f"{name} may be a variable or a product; write {'*'.join(factors)}, "
                 f"or {_DECLARE} {','.join(dict.fromkeys(factors))} or --variables {name}"
             )
         return [name]
+
+    def _is_product(self, word: str) -> bool:
+        pieces = self._pieces[word]
+        alone = [key(piece) in self._keys for piece in pieces]
+        met = [known or self._shared[piece] > 1 for piece, known in zip(pieces, alone, strict=True)]
+        coefficient = (
+            len(pieces) == 2 and (pieces[0] in "abc" or len(pieces[0]) > 1) and pieces[1][0] in "xyzt"
+        )
+        algebra = self._uses[word].beside or any(key(piece) in self._raised for piece in pieces)
+        return (_akin(pieces) and any(met)) or (coefficient and met[1]) or (all(alone) and algebra)
+
+    def _may_be_product(self, word: str, terse: bool) -> bool:
+        pieces, use = self._pieces[word], self._uses[word]
+        alone, letters = [key(piece) in self._keys for piece in pieces], [piece[0] for piece in pieces]
+        short = len(pieces) == 2 or (len(pieces) == 3 and (use.beside or any(alone) or word[:2] == "pi"))
+        unlike_a_word = short or letters == sorted(set(letters)) or not re.search("(?i)[aeiou]", word)
+        return _akin(pieces) or all(alone) or (terse and unlike_a_word and (any(alone) or not use.apart))
 
     def _is_known(self, text: str) -> bool:
         return key(text) in self._keys or text in GREEK.values() or _FUNCTION.fullmatch(text) is not None
@@ -231,6 +231,11 @@ def _pieces(word: str) -> list[str]:
     """The word cut into letters, each with its index; nothing if it cannot be cut so."""
     pieces = _PIECE.findall(name := tidy(word))
     return pieces if "".join(pieces) == name else []
+
+
+def _akin(pieces: list[str]) -> bool:
+    letters = {piece[0] for piece in pieces}
+    return len(set(pieces)) == len(pieces) and any(letters <= alphabet for alphabet in _ALPHABETS)
 
 
 def _numbers(texts: Sequence[Formula]) -> Iterator[tuple[Document, Lexeme]]:

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.limits import MAX_NUMBER_BITS
 from polyrelu_runtime.polynomial import Builder
 from polyrelu_runtime.statement import Box
 
@@ -78,6 +79,13 @@ def _rebased(
 
     if len(weights) > MAX_SERIES + 1:
         raise InputError(f"the degree passes the limit of {MAX_SERIES:,} for a series that changes basis")
+    bits = max(fmpq(scale).height_bits(), fmpq(offset).height_bits())
+    if (
+        bits * (len(weights) - 1) > MAX_NUMBER_BITS
+    ):  # the builder would refuse it too, but only after the work
+        raise InputError(
+            f"the series would need numbers of more than {MAX_NUMBER_BITS:,} bits; lower its degree"
+        )
     total, previous, current = flint.fmpq_poly(0), flint.fmpq_poly(0), flint.fmpq_poly(1)
     t = flint.fmpq_poly([fmpq(offset), fmpq(scale)])
     for k, weight in enumerate(weights):
