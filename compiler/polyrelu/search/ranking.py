@@ -6,11 +6,11 @@ from bisect import insort
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import algebraic
+from . import algebraic, fitting, splines
 from .candidate import Proposer, Ranked, Request
 
 # By the effort that adds them.
-PROPOSERS: tuple[tuple[Proposer, ...], ...] = ((algebraic.propose,), (), ())
+PROPOSERS: tuple[tuple[Proposer, ...], ...] = ((algebraic.propose,), (splines.propose, fitting.propose), ())
 FINALISTS = 4
 Progress = Callable[[str, int | None], None]  # what is being done, and the best size so far
 
