@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,20 @@ from polyrelu_runtime.proof import switching
 
 from .backend import frameworks
 from .driver import Compiled
+from .subjects import of_compiled, write_report
+from .views.subject import choose
 from .views.summary import summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Model:
     """A ReLU network whose error the checker has bounded. Call it on points of its box."""
 
     def __init__(self, compiled: Compiled) -> None:
-        self.compiled, self.proof, self.stages = compiled, compiled.proof, compiled.stages
+        self.compiled, self.proof, self._subject = compiled, compiled.proof, of_compiled(compiled)
+        self.stages = self._subject.stages
         self.network, statement = self.proof.network, self.proof.statement
         self.variables, self.outputs = statement.variables, statement.outputs
         self.domain = {
@@ -85,6 +91,21 @@ class Model:
         if self.compiled.float32_eps:
             data["float32_eps"] = dict(zip(self.outputs, self.compiled.float32_eps, strict=True))
         return data
+
+    def plot(self, output: str | None = None) -> Figure:
+        """The polynomial, the network, and the error against the bound, for this output or the first."""
+        from .views.plots import figure
+        from .views.samples import Sampler
+
+        k = choose(self.outputs, [] if output is None else [output])[0]
+        return figure(Sampler(self.proof, self.compiled.file), k)
+
+    def report(self, path: PathLike) -> None:
+        """Write the HTML page that `polyrelu report` writes."""
+        write_report(path, lambda: self._subject)
+
+    def _repr_html_(self) -> str:
+        return self._subject.html()
 
     def __repr__(self) -> str:
         return summary(self.proof, self.compiled.theorem, self.compiled.float32_eps)

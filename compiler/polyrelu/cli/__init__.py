@@ -9,7 +9,7 @@ import typer
 
 from polyrelu_runtime.errors import PolyreluError
 
-COMMANDS: tuple[str, ...] = ("compile", "run", "verify", "check", "export")
+COMMANDS: tuple[str, ...] = ("compile", "run", "verify", "inspect", "report", "check", "export")
 
 app = typer.Typer(
     help="Compile a polynomial to a small ReLU network with a proven error bound.",

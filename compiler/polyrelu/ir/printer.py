@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from decimal import Context
 from fractions import Fraction
 from typing import Any
 
@@ -12,16 +13,22 @@ from .graph import Graph, Node, nodes, roots
 
 
 def number(value: Fraction | float) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else notation.number(Fraction(value))
+    """Six digits of a float. A rational is exact, unless it is long and marked with ~."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    exact = notation.number(Fraction(value))
+    return exact if len(exact) <= notation.LONG else f"~{Context(10).divide(*value.as_integer_ratio()):g}"
 
 
 def linear(weights: Sequence[Fraction | float], names: Sequence[str], bias: Fraction | float) -> str:
+    def size(value: Fraction | float) -> str:
+        return number(-value if value < 0 else value or 0)
+
     terms = [
-        (w, name if number(abs(w)) == "1" else f"{number(abs(w))} {name}")
-        for w, name in zip(weights, names, strict=True)
+        (w, name if size(w) == "1" else f"{size(w)} {name}") for w, name in zip(weights, names, strict=True)
     ]
     if bias or not terms:
-        terms.append((bias, number(abs(bias))))
+        terms.append((bias, size(bias)))
     text = "".join(f" {'-' if weight < 0 else '+'} {term}" for weight, term in terms)
     return text[3:] if text[1] == "+" else f"-{text[3:]}"
 
@@ -46,12 +53,23 @@ def _fact(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def facts(node: Node) -> list[str]:
+    return [f"{name} {_fact(value)}" for name, value in (node.facts or {}).items() if node.op != "input"]
+
+
+def line(k: int, node: Node, variables: Sequence[str], term: str = "") -> str:
+    """`term` spells out the node's origin."""
+    remarks = facts(node)
+    if node.origin is not None and node.op != "input":
+        remarks.append(f"from %{node.origin}" + f" ({term})" * bool(term))
+    text = f"%{k} = {operation(node, variables)}"
+    return f"{text:44}  ; {', '.join(remarks)}" if remarks else text
+
+
+def output_lines(graph: Graph, outputs: Sequence[str]) -> Iterator[str]:
+    return (f"output {name} = %{root}" for name, root in zip(outputs, roots(graph), strict=True))
+
+
 def lines(graph: Graph, variables: Sequence[str], outputs: Sequence[str]) -> Iterator[str]:
-    for k, node in enumerate(nodes(graph)):
-        facts = [f"{name} {_fact(value)}" for name, value in (node.facts or {}).items() if node.op != "input"]
-        if node.origin is not None and node.op != "input":
-            facts.append(f"from %{node.origin}")
-        line = f"%{k} = {operation(node, variables)}"
-        yield f"{line:44}  ; {', '.join(facts)}" if facts else line
-    for name, root in zip(outputs, roots(graph), strict=True):
-        yield f"output {name} = %{root}"
+    yield from (line(k, node, variables) for k, node in enumerate(nodes(graph)))
+    yield from output_lines(graph, outputs)

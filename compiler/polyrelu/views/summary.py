@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from polyrelu_runtime.network import Network
 from polyrelu_runtime.notation import describe, describe_box
 from polyrelu_runtime.proof import Proof
 
@@ -21,7 +22,7 @@ def table(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
     )
 
 
-def _some(lines: Sequence[str], most: int | None) -> list[str]:
+def some(lines: Sequence[str], most: int | None) -> list[str]:
     return (
         list(lines)
         if most is None or len(lines) <= most
@@ -29,33 +30,41 @@ def _some(lines: Sequence[str], most: int | None) -> list[str]:
     )
 
 
+def shape(network: Network) -> str:
+    sizes = f"{network.size:,} nonzeros, {network.neurons:,} neurons"
+    return f"{sizes}, depth {network.depth}, width {network.width:,}"
+
+
+def theorem_line(theorem: Theorem) -> str:
+    line = "A = {A:g}, s = {s:,}, m = {m}, eta = {eta:g}, blocks = {blocks:,}"
+    return (line + ", the theorem's bound = {theorem_bound:g}").format(**theorem.to_json())
+
+
 def statement_rows(proof: Proof, whole: bool = False) -> list[tuple[str, Sequence[str]]]:
     """What was proven. Unless `whole`, long polynomials and lists of outputs are shortened."""
     claim, network, most = proof.statement, proof.network, None if whole else MOST_OUTPUTS
     claims = zip(claim.outputs, claim.bound, claim.eps, strict=True)
-    shape = f"{network.size:,} nonzeros, {network.neurons:,} neurons, depth {network.depth}, width {network.width:,}"
     clamped = ["a point outside gives the value at the nearest point inside"] * claim.clamp
     return [
-        ("polynomial", _some(describe(proof.problem, 1_000_000 if whole else 100), most)),
+        ("polynomial", some(describe(proof.problem, 1_000_000 if whole else 100), most)),
         ("box", [describe_box(claim.variables, claim.box), *clamped]),
         (
             "bound",
-            _some([f"|error in {name}| <= {bound!r} (eps {eps:g})" for name, bound, eps in claims], most),
+            some([f"|error in {name}| <= {bound!r} (eps {eps:g})" for name, bound, eps in claims], most),
         ),
-        ("network", [f"{shape}, {network.dtype}, {proof.layout} layout"]),
+        ("network", [f"{shape(network)}, {network.dtype}, {proof.layout} layout"]),
     ]
 
 
 def summary(proof: Proof, theorem: Theorem | None, float32_eps: Sequence[float] | None) -> str:
     rows = statement_rows(proof)
     if theorem:
-        line = "A = {A:g}, s = {s:,}, m = {m}, eta = {eta:g}, blocks = {blocks:,}, the theorem's bound = {theorem_bound:g}"
-        rows.append(("textbook", [line.format(**theorem.to_json())]))
+        rows.append(("textbook", [theorem_line(theorem)]))
     if proof.network.dtype == "float64":
         lines = ["float64: a runtime that narrows it to float32 may break the bound"]
         if float32_eps:
             lines.append(
-                f"float32 can meet eps {', '.join(_some([f'{eps:g}' for eps in float32_eps], MOST_OUTPUTS))}"
+                f"float32 can meet eps {', '.join(some([f'{eps:g}' for eps in float32_eps], MOST_OUTPUTS))}"
             )
         rows.append(("note", lines))
     return table(rows)

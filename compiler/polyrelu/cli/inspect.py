@@ -1,0 +1,99 @@
+"""polyrelu inspect"""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Context, Option
+
+from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.files import replacing
+
+from . import arguments as arg
+from . import viewing
+
+if TYPE_CHECKING:
+    from ..views.subject import Subject
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    dot = "dot"
+    svg = "svg"
+
+
+def command(
+    context: Context,
+    source: viewing.PolyOrModel,
+    after: Annotated[
+        str | None,
+        Option(
+            metavar="PASS",
+            help="Show the graph after lower, schedule, square, budget, expand, pad or count; or all.",
+        ),
+    ] = None,
+    form: Annotated[Format | None, Option("--format", help="[default: by the suffix of -o, or text]")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")
+    ] = None,
+    neurons: Annotated[
+        bool, Option("--neurons", help="dot and svg: do not fold each lane into a box.")
+    ] = False,
+    full: Annotated[bool, Option("--full", help="text: do not shorten long tables.")] = False,
+    only: viewing.Only = None,
+    eps: arg.Eps = None,
+    rel_eps: arg.RelEps = None,
+    domain: arg.Domain = None,
+    variables: arg.Variables = None,
+    strategy: arg.Strategy = "best",
+    eta: arg.Eta = None,
+    effort: arg.Effort = 1,
+    max_depth: arg.MaxDepth = None,
+    dtype: arg.Dtype = "auto",
+    layout: arg.Layout = "auto",
+    clamp: arg.Clamp = False,
+    batch: arg.Batch = None,
+    as_json: arg.Json = False,
+) -> None:
+    """Show the graph after each pass, and where the parameters and the error go."""
+    from ..ir.graph import PASSES
+
+    if after not in (None, "all", *PASSES):
+        raise InputError(f"there is no pass named {after!r}; choose {', '.join(PASSES)} or all")
+    if as_json and form not in (None, Format.json):
+        raise InputError(f"--json and --format {form} disagree; give only one")
+    suffix = "json" if as_json else output.suffix[1:].lower() if output else ""
+    chosen = form or Format.__members__.get(suffix, Format.text)
+    request = viewing.Request(context)
+    if request.saved and after not in (None, "all", "square"):
+        raise InputError(f"a saved model holds only its square program; for {after}, inspect the polynomial")
+    request.protect(output)
+    if output is None:
+        sys.stdout.writelines(f"{line}\n" for line in _lines(request.gather(), after, chosen, neurons, full))
+        return
+    with replacing(output) as stream:
+        stream.writelines(
+            f"{line}\n".encode() for line in _lines(request.gather(), after, chosen, neurons, full)
+        )
+
+
+def _lines(subject: Subject, after: str | None, form: Format, neurons: bool, full: bool) -> Iterable[str]:
+    from ..views.drawing import stacked
+
+    single = after not in (None, "all")
+    names = [after] if after and single else list(subject.stages)
+    if form == Format.text:
+        return subject.sections(names if after else (), overview=not single, full=full)
+    if form == Format.json:
+        data = subject.stages[names[0]].to_json() if single else subject.to_json(names if after else ())
+        return [json.dumps(data)]
+    if form == Format.dot:
+        return [subject.stages[name].to_dot(neurons) for name in names]
+    drawings = [subject.stages[name].to_svg(neurons) for name in names]
+    return drawings if single else [stacked(drawings)]

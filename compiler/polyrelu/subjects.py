@@ -1,0 +1,79 @@
+"""Gathers what the views look at. It stands apart from them because it calls the driver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from polyrelu_runtime.container import read_bytes
+from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.files import PathLike, replacing
+from polyrelu_runtime.network import Network
+from polyrelu_runtime.proof import Proof, verify
+from polyrelu_runtime.statement import Problem
+
+from .backend.weights import to_network
+from .driver import Compiled, Tolerance, compile_problem, textbook_stages
+from .ir.circuit import Circuit
+from .ir.target import Target
+from .options import Options
+from .passes.lower import lower
+from .search import textbook
+from .search.ranking import Progress
+from .views.stage import recovered, viewed
+from .views.subject import Subject
+
+LEAST_ETA = 1e-15  # a smaller block error is lost in float64's rounding
+MOST_BLOCKS = 4_000  # of a textbook network that is built only to compare sizes
+
+
+def of_compiled(compiled: Compiled) -> Subject:
+    proof = compiled.proof
+    return Subject(proof.problem, viewed(compiled.stages), compiled.file, proof, compiled.theorem)
+
+
+def of_file(path: Path) -> Subject:
+    proof = verify(path)
+    return Subject(proof.problem, recovered(proof), read_bytes(path), proof)
+
+
+def of_job(
+    problem: Problem, eps: Tolerance | None, rel_eps: Tolerance, options: Options, progress: Progress
+) -> Subject:
+    """Compiles. A textbook network that cannot be proven is still counted, with real weights."""
+    if options.strategy != "textbook":
+        return of_compiled(compile_problem(problem, eps, rel_eps, options, progress))
+    stages, theorem = textbook_stages(problem, eps, rel_eps, options)
+    counted = Subject(problem, viewed(stages), theorem=theorem)
+    if theorem.eta < LEAST_ETA:
+        return replace(counted, unproven="the tolerance is beyond float64")
+    try:
+        return of_compiled(compile_problem(problem, eps, rel_eps, options, progress))
+    except UnmetError as fault:
+        return replace(counted, unproven=str(fault))
+
+
+def textbook_network(proof: Proof) -> Network | str:
+    """The textbook's network at the same tolerance, or why there is none."""
+    problem, claim = proof.problem, proof.statement
+    try:
+        blocks = textbook.theorem(Target(lower(problem), problem.box), claim.eps, None).blocks
+        if blocks > MOST_BLOCKS:
+            return f"The textbook needs {blocks:,} multiplier blocks, too many to build for this page."
+        stages, _ = textbook_stages(problem, claim.eps, claim.eps, Options("textbook", clamp=claim.clamp))
+    except UnmetError as fault:
+        return f"No comparison: {str(fault).partition(';')[0]}."
+    return to_network(cast(Circuit, stages["pad"].graph), "float64")[0]
+
+
+def write_report(path: PathLike, gather: Callable[[], Subject]) -> None:
+    """A missing library, or a path that cannot be written, is refused before the subject is gathered."""
+    from .views.report import Page
+
+    page = Page()
+    with replacing(path) as stream:
+        subject = gather()
+        baseline = textbook_network(subject.proof) if subject.proof and not subject.theorem else ""
+        stream.write(page.render(subject, baseline).encode())

@@ -1,0 +1,11 @@
+"""The optional libraries that drawings, plots and reports need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from polyrelu_runtime.backends import require
+
+
+def library(module: str) -> Any:
+    return require(module, "jinja2 matplotlib 'pygraphviz>=2' (polyrelu's views extra)")

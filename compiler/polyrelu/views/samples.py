@@ -1,0 +1,95 @@
+"""The polynomial and the network at points of the unit box, for plots."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from polyrelu_runtime import exact
+from polyrelu_runtime.model import load
+from polyrelu_runtime.proof import Proof
+
+from ..ir.sampling import Floats, box_points
+from ..ir.target import Target
+from ..passes.lower import lower
+
+WORK = 4e8  # roughly the multiplications that one set of points may take
+EXACT_COST = 300  # of an operation on rationals, in those
+MOST_POINTS = 32_000
+
+
+class Values(NamedTuple):
+    """`points` is [variables, n], in the user's units. The others are [outputs, n]."""
+
+    points: Floats
+    polynomial: Floats
+    network: Floats
+
+    @property
+    def error(self) -> Floats:
+        return self.network - self.polynomial
+
+
+class Sampler:
+    """`free` lists the variables that the box lets vary, and `count` is how many points are affordable."""
+
+    def __init__(self, proof: Proof, file: bytes) -> None:
+        self.claim, self._run = proof.statement, load(file)
+        self._target = Target(lower(proof.problem), self.claim.box)
+        self._lo, self._hi = np.array(self.claim.box, float).T[:, :, None]
+        self.free: list[int] = np.flatnonzero(self._lo < self._hi).tolist() or [0]
+        # Cancellation can leave float64 too coarse to judge the network by.
+        trial = box_points(len(self._lo), 5)
+        gaps = abs(self._target(trial) - self._exactly(trial)).max(1)
+        self._exact = not np.all(gaps <= np.divide(self.claim.bound, 200))
+        operations = len(self._target.polynomial.nodes) * (EXACT_COST if self._exact else 5)
+        cost = operations + proof.network.size + len(file) / 50 + len(self._lo) * 20
+        self.count = int(np.clip(WORK / cost, 100, MOST_POINTS))
+
+    def _in_box(self, unit: Floats) -> Floats:
+        points: Floats = np.clip((self._lo * (1 - unit) + self._hi * (1 + unit)) / 2, self._lo, self._hi)
+        return points
+
+    def _exactly(self, unit: Floats) -> Floats:
+        polynomial = self._target.polynomial
+        return np.array(
+            [exact.evaluate(polynomial, point) for point in self._in_box(unit).T.tolist()], float
+        ).T
+
+    def _network(self, unit: Floats) -> Floats:
+        return self._run(self._in_box(unit).T, allow_outside=True).T.astype(float)
+
+    def at(self, unit: Floats) -> Values:
+        truth = self._exactly(unit) if self._exact else self._target(unit)
+        return Values(self._in_box(unit), truth, self._network(unit))
+
+    @cached_property
+    def unit(self) -> Floats:
+        """A line for one free variable, a square grid for two, and scattered points for more."""
+        if len(self.free) > 2:
+            return box_points(len(self._lo), min(self.count, 8000))
+        side = min(self.count, 4001) if len(self.free) == 1 else int(self.count**0.5)
+        unit = np.zeros((len(self._lo), side ** len(self.free)))
+        unit[self.free] = np.reshape(
+            np.meshgrid(*[np.linspace(-1, 1, side)] * len(self.free)), (len(self.free), -1)
+        )
+        return unit
+
+    @cached_property
+    def values(self) -> Values:
+        return self.at(self.unit)
+
+    def along(self, start: Floats, variable: int, count: int) -> Values:
+        """On the line across the box that runs through `start`."""
+        unit = np.repeat(start[:, None], count, 1)
+        unit[variable] = np.linspace(-1, 1, count)
+        return self.at(unit)
+
+    def movers(self, start: Floats, output: int, most: int) -> list[int]:
+        """The variables that move the output most, each by itself, from `start`."""
+        unit = np.tile(start[:, None, None], (1, len(self.free), 4))
+        unit[self.free, np.arange(len(self.free))] = [-1, -0.4, 0.3, 1]
+        values = self._network(unit.reshape(len(start), -1))[output].reshape(-1, 4)
+        return sorted(self.free[k] for k in np.argsort(-np.ptp(values, axis=1), kind="stable")[:most])

@@ -1,0 +1,178 @@
+"""The graph after one pass, in every form that users get it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from html import escape
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polyrelu_runtime.certificate import Role
+from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.proof import Proof
+
+from ..ir import printer
+from ..ir.circuit import Circuit
+from ..ir.graph import Node, Stage, nodes, roots
+from ..ir.program import ONE, Atom, Program
+from .lineage import Lineage
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from .folding import Folder
+
+MOST_LINES = 60  # in a repr
+MOST_FOLDED = 400_000  # nodes
+LEGIBLE = (130, 500)  # boxes and arrows; a larger drawing is summarised
+MOST_DRAWN = (500, 1_500)  # the same, when every node is asked for
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StageView(Stage):
+    """Call it on points to run the graph. docs/inspecting.md describes each form."""
+
+    lineage: Lineage = field(kw_only=True)
+
+    @property
+    def title(self) -> str:
+        return f"after {self.name}" + f": {self.note}" * bool(self.note)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of nodes and edges."""
+        graph = self.graph
+        if isinstance(graph, Circuit):
+            return len(graph.nodes), int(graph.weights.nnz)
+        if isinstance(graph, Polynomial):
+            return len(graph.nodes), sum(len(set(node.args)) for node in graph.nodes)
+        return graph.inputs + len(graph.forms), sum(len(form) - (ONE in form) for form in graph.forms)
+
+    def nodes(self) -> Iterator[Node]:
+        measured = self.lineage.measured
+        for k, node in enumerate(nodes(self.graph)):
+            yield node._replace(facts=(node.facts or {}) | measured[k]) if k in measured else node
+
+    def lines(self, most: int | None = None) -> Iterator[str]:
+        """One for each node, up to `most`, then one for each output."""
+        spelled = isinstance(self.graph, Program)
+        for k, node in enumerate(islice(self.nodes(), most)):
+            yield printer.line(k, node, self.variables, self.lineage.of_value(k).term if spelled else "")
+        if most is not None and self.shape[0] > most:
+            yield f"... and {self.shape[0] - most:,} more"
+        yield from islice(printer.output_lines(self.graph, self.outputs), most)
+
+    def text(self, most: int | None = None) -> str:
+        return "\n".join([self.title, *self.lines(most)])
+
+    def to_json(self) -> dict[str, Any]:
+        """networkx's node-link form."""
+        listed, edges = [], []
+        for k, node in enumerate(self.nodes()):
+            fields = {"id": k, "op": node.op, "text": printer.operation(node, self.variables)}
+            term = self.lineage.trace(self, k, node).term
+            optional = {"origin": node.origin, "term": term or None, **(node.facts or {})}
+            present = {name: value for name, value in optional.items() if value is not None}
+            scale = {"weight": float(node.weights[0])} if node.op == "input" else {}
+            listed.append(fields | {"args": list(node.args), "bias": float(node.bias)} | scale | present)
+            weights: dict[int, float] = defaultdict(float)
+            for arg, weight in zip(node.args, node.weights or (1, 1), strict=False):  # a mul has none
+                weights[arg] += float(weight)
+            edges += [{"source": arg, "target": k, "weight": weight} for arg, weight in weights.items()]
+        outputs = dict(zip(self.outputs, roots(self.graph), strict=True))
+        about = {"name": self.name, "note": self.note, "variables": list(self.variables), "outputs": outputs}
+        return {"directed": True, "multigraph": False, "graph": about, "nodes": listed, "edges": edges}
+
+    def to_networkx(self) -> nx.DiGraph:
+        """Nodes are numbered as in the text, and an edge runs from a value to its reader."""
+        import networkx as nx
+
+        return nx.node_link_graph(self.to_json(), edges="edges")
+
+    def _folder(self) -> Folder:
+        from .folding import Folder  # imports networkx, which compiling can do without
+
+        if self.shape[0] > MOST_FOLDED:
+            raise UnmetError(
+                f"the graph after {self.name} has {self.shape[0]:,} nodes, past the limit of {MOST_FOLDED:,} "
+                "for a drawing; use text or JSON"
+            )
+        return Folder(self, list(self.nodes()), self.lineage)
+
+    def to_dot(self, neurons: bool = False) -> str:
+        """Each lane is one box, unless `neurons` asks for every node."""
+        from .drawing import to_dot
+
+        folder = self._folder()
+        return to_dot(
+            folder.picture(folder.each() if neurons else folder.lanes(), neurons), self.name, self.title
+        )
+
+    def to_svg(self, neurons: bool = False) -> str:
+        """The same, laid out. Boxes too many to read are merged by their distance from the inputs."""
+        from .drawing import to_dot, to_svg
+
+        if neurons:
+            if any(np.greater(self.shape, MOST_DRAWN)):
+                raise UnmetError(
+                    "the graph after {} has {:,} nodes and {:,} edges, past the limits of {:,} and {:,} for "
+                    "drawing every node; fold its lanes, or use DOT".format(
+                        self.name, *self.shape, *MOST_DRAWN
+                    )
+                )
+            return to_svg(self.to_dot(neurons))
+        folder, title = self._folder(), self.title
+        groups = folder.lanes()
+        if len(groups) > LEGIBLE[0] or len(folder.edges(groups)) > LEGIBLE[1]:
+            groups, title = folder.bands(groups), f"{title} (summarised)"
+        return to_svg(to_dot(folder.picture(groups), self.name, title))
+
+    def drawing_html(self) -> str:
+        """The drawing, or why there is none."""
+        try:
+            return self.to_svg()
+        except UnmetError as fault:
+            return f"<p>No drawing: {escape(str(fault))}.</p>"
+
+    def __repr__(self) -> str:
+        return self.text(MOST_LINES)
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<div style="overflow:auto;max-height:40em">{self.drawing_html()}</div>'
+            f"<details><summary>as text</summary><pre>{escape(repr(self))}</pre></details>"
+        )
+
+
+def viewed(stages: Mapping[str, Stage], measured: Mapping[int, dict[str, Any]] = {}) -> dict[str, StageView]:
+    lineage = Lineage(stages, measured)
+    return {name: StageView(**vars(stage), lineage=lineage) for name, stage in stages.items()}
+
+
+def recovered(proof: Proof) -> dict[str, StageView]:
+    """A saved model's one stage: the square program that the checker found in its weights."""
+    found, problem = proof.program, proof.problem
+    forms = [{symbol - 1: weight for symbol, weight in found.form(row)} for row in range(len(found.noise))]
+    atoms = tuple(
+        Atom("knot" if knot else "square", form, span=(lo, hi))
+        for knot, form, (lo, hi) in zip(found.knot, forms, found.claim.tolist(), strict=False)
+    )
+    program = Program(problem.box, atoms, tuple(forms[found.atoms :]))
+
+    hints, hidden = proof.certificate.neurons, proof.network.layers[:-1]
+    layer = np.repeat(np.arange(len(hidden)), [len(bias) for _, bias in hidden])
+    lane, last = hints["role"] == Role.LANE, np.zeros(found.atoms, int)
+    np.maximum.at(last, hints["group"][lane], layer[lane])
+    measured = {
+        found.inputs + j: {"levels": int(last[j] - found.start[j] + 1), "error": float(found.error[j])}
+        for j in np.flatnonzero(~found.knot).tolist()
+    }
+    note = "the program that the checker found in the weights"
+    return viewed(
+        {"square": Stage("square", program, problem.variables, problem.outputs, 0.0, note)}, measured
+    )
