@@ -84,7 +84,7 @@ def command(
 
 
 def _lines(subject: Subject, after: str | None, form: Format, neurons: bool, full: bool) -> Iterable[str]:
-    from ..views.drawing import stacked
+    from ..views.drawing import to_svg
 
     single = after not in (None, "all")
     names = [after] if after and single else list(subject.stages)
@@ -95,5 +95,4 @@ def _lines(subject: Subject, after: str | None, form: Format, neurons: bool, ful
         return [json.dumps(data)]
     if form == Format.dot:
         return [subject.stages[name].to_dot(neurons) for name in names]
-    drawings = [subject.stages[name].to_svg(neurons) for name in names]
-    return drawings if single else [stacked(drawings)]
+    return [to_svg([subject.stages[name].drawing(neurons) for name in names])]

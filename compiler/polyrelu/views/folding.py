@@ -6,19 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import networkx as nx
-
 from polyrelu_runtime.polynomial import Polynomial
 
 from ..ir import printer
 from ..ir.circuit import Circuit
 from ..ir.graph import Node, Stage, roots
 from ..ir.program import ONE
-from .lineage import TERM_WIDTH, Lineage, Trace
+from .lineage import Lineage, Trace
 from .table import counted
 
-MOST_BANDS = 10
-MOST_NAMED = 12  # inputs or outputs that keep a box each when the rest is summarised
+MOST_BOXES, MOST_ARROWS = 64, 180  # past these a drawing is a tangle
+MOST_BANDS = 6
+NONLINEAR = ("mul", "square", "knot")
+WIDTH, TOOLTIP_WIDTH = 22, 300  # characters
+NOUNS = {"carrier": "value", "mul": "product", "add": "sum", "const": "constant"}
 Group = list[int]
 
 
@@ -32,12 +33,23 @@ class Box(NamedTuple):
 
 
 class Picture(NamedTuple):
+    name: str
+    title: str
     boxes: list[Box]
     edges: list[tuple[int, int]]
 
 
-def _cut(text: str, width: int = TERM_WIDTH) -> str:
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+def _cut(text: str, width: int) -> str:
+    """At a sign, if there is one."""
+    if len(text) <= width:
+        return text
+    sign = max(text.rfind(mark, 0, width - 1) for mark in (" + ", " - ", ", "))
+    return f"{text[: text.index(' ', sign + 1) + 1 if sign > 0 else width - 1]}…"
+
+
+def _rounded(node: Node) -> Node:
+    bias, *weights = (float(f"{v:.3g}") if isinstance(v, float) else v for v in (node.bias, *node.weights))
+    return node._replace(weights=tuple(weights), bias=bias)
 
 
 class Folder:
@@ -77,19 +89,19 @@ class Folder:
         return list(groups.values())
 
     def bands(self, groups: list[Group]) -> list[Group]:
-        """Merge the groups that lie equally far from the inputs."""
-        graph = nx.DiGraph(self.edges(groups))
+        """Merge the groups that have equally many products, squares or knots on their way from the inputs."""
+        import networkx as nx  # slow to import, and only large drawings need it
+
+        graph, kinds = nx.DiGraph(self.edges(groups)), [self.kinds[group[0]] for group in groups]
         graph.add_nodes_from(range(len(groups)))
-        ranks = list(nx.topological_generations(graph))
-        height, sizes = -(-len(ranks) // MOST_BANDS), Counter(self.kinds)
+        depth = [0] * len(groups)
+        for k in nx.topological_sort(graph):
+            depth[k] = max((depth[before] for before in graph.pred[k]), default=0) + (kinds[k] in NONLINEAR)
+        height = max(-(-max(depth) // MOST_BANDS), 1)
         merged: dict[Hashable, Group] = defaultdict(list)
-        for rank, members in enumerate(ranks):
-            for group in (groups[k] for k in sorted(members)):
-                kind = self.kinds[group[0]]
-                if kind in ("input", "output"):
-                    merged[kind, group[0] if sizes[kind] <= MOST_NAMED else None] += group
-                else:  # kinds stay apart only where they cannot read each other
-                    merged[rank // height, kind if height == 1 else None] += group
+        for group, kind, level in zip(groups, kinds, depth, strict=True):
+            apart = kind if height == 1 and kind in NONLINEAR else None  # or the two would read each other
+            merged[kind if kind in ("input", "output") else (-(-level // height), apart)] += group
         return list(merged.values())
 
     def edges(self, groups: list[Group]) -> list[tuple[int, int]]:
@@ -97,49 +109,61 @@ class Folder:
         pairs = {(place[arg], place[k]) for k, node in enumerate(self.nodes) for arg in node.args}
         return sorted(pair for pair in pairs if pair[0] != pair[1])
 
-    def picture(self, groups: list[Group], neurons: bool = False) -> Picture:
-        return Picture([self._box(group, neurons) for group in groups], self.edges(groups))
+    def legible(self, groups: list[Group]) -> bool:
+        return len(groups) <= MOST_BOXES and len(self.edges(groups)) <= MOST_ARROWS
+
+    def picture(self, groups: list[Group], title: str, neurons: bool) -> Picture:
+        boxes = [self._box(group, neurons) for group in groups]
+        return Picture(self.stage.name, title, boxes, self.edges(groups))
 
     def _value(self, k: int, node: Node) -> int:
         return node.origin if self.circuit and node.origin is not None else k
 
     def _box(self, group: Group, neurons: bool) -> Box:
         k, node, kind = group[0], self.nodes[group[0]], self.kinds[group[0]]
-        parts = Counter(kind for kind, _ in {(self.kinds[k], self._value(k, self.nodes[k])) for k in group})
-        extent = self._extent(group)
-        if parts.total() > 1:
-            nouns = {"carrier": "carried value", "mul": "product", "add": "sum", "const": "constant"}
-            lines = [counted(count, nouns.get(kind, kind)) for kind, count in sorted(parts.items())]
-            return Box(kind if len(parts) == 1 else "mixed", lines + extent, ", ".join(lines), None)
+        places = sorted({(self.kinds[k], self._value(k, self.nodes[k])) for k in group})
+        if len(places) > 1:
+            parts = Counter(kind for kind, _ in places)
+            lines = [counted(count, NOUNS.get(kind, kind)) for kind, count in parts.most_common()]
+            tooltip = _cut(", ".join(f"{kind} %{value}" for kind, value in places[:50]), TOOLTIP_WIDTH)
+            main = next((kind for kind in NONLINEAR if kind in parts), kind)
+            return Box(main, lines + self._extent(group), tooltip, None)
         trace = self.lineage.trace(self.stage, k, node)
-        if kind in ("input", "output") or neurons or not self.circuit:
-            lines, tooltip = self._single(k, node, trace), printer.line(k, node, self.stage.variables)
+        # A term too long for the box is left to the tooltip.
+        term = f"for {trace.term}" if trace.step is not None and 0 < len(trace.term) <= WIDTH - 4 else ""
+        if self.circuit and not neurons:
+            lines = [self._title(kind, trace), term, *self._extent(group)]
+            tooltip = f"{counted(len(group), 'node')} between %{k} and %{group[-1]}"
         else:
-            title = f"{'carry' if kind == 'carrier' else kind} %{trace.value}"
-            lines = [title, trace.term, *extent]
-            tooltip = f"{title}: {counted(len(group), 'node')}, from %{k} to %{group[-1]}"
-        return Box(kind, [_cut(line) for line in lines if line], _cut(tooltip, 300), trace)
+            op, _, operand = printer.operation(_rounded(node), self.stage.variables).partition(" ")
+            if isinstance(self.stage.graph, Polynomial):
+                operand, term = trace.term if 0 < len(trace.term) <= WIDTH else operand, ""
+            facts = [fact for fact in printer.facts(node) if fact.startswith(("levels", "error", "layer"))]
+            names = f" → {', '.join(self.names[k])}" if k in self.names else ""
+            lines = [f"%{k} {op}{names}", operand, "" if self.circuit else term, *facts]
+            tooltip = printer.line(k, node, self.stage.variables)
+        tooltip = _cut(" ".join(tooltip.split()), TOOLTIP_WIDTH) + f" ({trace.term})" * bool(trace.term)
+        return Box(kind, [_cut(line, WIDTH) for line in lines if line], tooltip, trace)
 
-    def _single(self, k: int, node: Node, trace: Trace) -> list[str]:
-        op, _, operand = printer.operation(node, self.stage.variables).partition(" ")
-        title = f"%{k} {op}" + f" → {', '.join(self.names[k])}" if k in self.names else f"%{k} {op}"
-        if isinstance(self.stage.graph, Polynomial):
-            return [title, trace.term or operand]
-        facts = printer.facts(node)
-        if self.circuit:
-            return [title, _cut(operand, 28), ", ".join(facts)]
-        budget = [fact for fact in facts if fact.startswith(("levels", "error"))]
-        return [
-            title,
-            operand,
-            f"for {trace.term}" if trace.step is not None and trace.term else "",
-            ", ".join(budget),
-        ]
+    def _title(self, kind: str, trace: Trace) -> str:
+        """For the neurons that serve one value of the square program."""
+        value = trace.value or 0
+        if value in self.atoms:
+            own = self.atoms[value].kind
+            return f"{own} %{value}" if kind == own or own == "sum" else f"sum for %{value}"
+        if kind in ("input", "output"):
+            return f"{kind} {trace.term}"
+        verb = (
+            "sum for" if value >= self.lineage.program.inputs else "carry" if kind == "carrier" else "scale"
+        )
+        return f"{verb} {trace.term}"
 
     def _extent(self, group: Group) -> list[str]:
         layers = [(self.nodes[k].facts or {})["layer"] for k in group if self.nodes[k].op == "relu"]
         if not layers:
             return []
         first, last = min(layers), max(layers)
-        span = f"layer {first}" if first == last else f"layers {first}–{last}"
-        return [f"{counted(len(layers), 'neuron')}, {span}"]
+        return [
+            counted(len(layers), "neuron"),
+            f"layer {first}" if first == last else f"layers {first}–{last}",
+        ]

@@ -40,8 +40,8 @@ def figure(sampler: Sampler, output: int) -> Figure:
     with library("matplotlib").rc_context(STYLE):
         made: Figure = library("matplotlib.figure").Figure(figsize=(11, 4.8 if draw is _slices else 3.6))
         draw(made, sampler, output)
-        seen = f"largest error at {len(errors):,} points {errors.max():.3g}"
-        made.suptitle(f"{_short(name, 40)}: proven bound {bound!r}, {seen}", x=0.01, ha="left", size=11)
+        seen = f"the largest error at {len(errors):,} points is {errors.max():.3g}"
+        made.suptitle(f"{_short(name, 40)}: the bound is {bound!r}; {seen}", x=0.01, ha="left", size=11)
     return made
 
 
@@ -84,7 +84,7 @@ def _curve(made: Figure, sampler: Sampler, output: int) -> None:
 def _maps(made: Figure, sampler: Sampler, output: int) -> None:
     values, bound = sampler.values, sampler.claim.bound[output] or 1e-300
     side, (x, y) = int(values.points.shape[1] ** 0.5), values.points[sampler.free]
-    widths = [1, 0.07, 1, 0.04, 0.045, 0.5, 1, 0.04, 0.045]  # three maps and two colour bars, with gaps
+    widths = [1, 0.14, 1, 0.04, 0.045, 0.5, 1, 0.04, 0.045]  # three maps and two colour bars, with gaps
     grid = made.add_gridspec(1, 9, width_ratios=widths, left=0.06, right=0.92, top=0.8, bottom=0.13, wspace=0)
     lo, hi = values.polynomial[output].min(), values.polynomial[output].max()
 
@@ -131,4 +131,4 @@ def _slices(made: Figure, sampler: Sampler, output: int) -> None:
     for end in (-bound, bound):
         histogram.axvline(end, color=BOUND, ls="--", lw=1)
     histogram.set_xticks([-bound, 0, bound], ["−bound", "0", "+bound"])
-    histogram.set(title="errors at all the points", ylabel="points")
+    histogram.set(title="errors at all the points")

@@ -20,17 +20,16 @@ from ..ir import printer
 from ..ir.circuit import Circuit
 from ..ir.graph import Node, Stage, nodes, roots
 from ..ir.program import ONE, Atom, Program
+from .drawing import Drawing, draw, to_dot, to_svg
+from .folding import Folder
 from .lineage import Lineage
 
 if TYPE_CHECKING:
     import networkx as nx
 
-    from .folding import Folder
-
 MOST_LINES = 60  # in a repr
 MOST_FOLDED = 400_000  # nodes
-LEGIBLE = (130, 500)  # boxes and arrows; a larger drawing is summarised
-MOST_DRAWN = (500, 1_500)  # the same, when every node is asked for
+MOST_DRAWN = (500, 1_500)  # nodes and edges, when every node is asked for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,8 +94,6 @@ class StageView(Stage):
         return nx.node_link_graph(self.to_json(), edges="edges")
 
     def _folder(self) -> Folder:
-        from .folding import Folder  # imports networkx, which compiling can do without
-
         if self.shape[0] > MOST_FOLDED:
             raise UnmetError(
                 f"the graph after {self.name} has {self.shape[0]:,} nodes, past the limit of {MOST_FOLDED:,} "
@@ -106,31 +103,24 @@ class StageView(Stage):
 
     def to_dot(self, neurons: bool = False) -> str:
         """Each lane is one box, unless `neurons` asks for every node."""
-        from .drawing import to_dot
-
         folder = self._folder()
-        return to_dot(
-            folder.picture(folder.each() if neurons else folder.lanes(), neurons), self.name, self.title
-        )
+        return to_dot(folder.picture(folder.each() if neurons else folder.lanes(), self.title, neurons))
+
+    def drawing(self, neurons: bool = False) -> Drawing:
+        """The same, laid out. Boxes too many to read are merged, stage by stage."""
+        if neurons and any(np.greater(self.shape, MOST_DRAWN)):
+            raise UnmetError(
+                "the graph after {} has {:,} nodes and {:,} edges, past the limits of {:,} and {:,} for "
+                "drawing every node; fold its lanes, or use DOT".format(self.name, *self.shape, *MOST_DRAWN)
+            )
+        folder, title = self._folder(), self.title
+        groups = folder.each() if neurons else folder.lanes()
+        if not (neurons or folder.legible(groups)):
+            groups, title = folder.bands(groups), f"{title} (summarised)"
+        return draw(folder.picture(groups, title, neurons))
 
     def to_svg(self, neurons: bool = False) -> str:
-        """The same, laid out. Boxes too many to read are merged by their distance from the inputs."""
-        from .drawing import to_dot, to_svg
-
-        if neurons:
-            if any(np.greater(self.shape, MOST_DRAWN)):
-                raise UnmetError(
-                    "the graph after {} has {:,} nodes and {:,} edges, past the limits of {:,} and {:,} for "
-                    "drawing every node; fold its lanes, or use DOT".format(
-                        self.name, *self.shape, *MOST_DRAWN
-                    )
-                )
-            return to_svg(self.to_dot(neurons))
-        folder, title = self._folder(), self.title
-        groups = folder.lanes()
-        if len(groups) > LEGIBLE[0] or len(folder.edges(groups)) > LEGIBLE[1]:
-            groups, title = folder.bands(groups), f"{title} (summarised)"
-        return to_svg(to_dot(folder.picture(groups), self.name, title))
+        return to_svg([self.drawing(neurons)])
 
     def drawing_html(self) -> str:
         """The drawing, or why there is none."""

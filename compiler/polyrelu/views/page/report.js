@@ -21,23 +21,14 @@ for (const section of document.querySelectorAll(".tabs")) {
   show(0);
 }
 
-// A drawing shrinks to fit, but scrolls rather than become too small to read.
-for (const svg of document.querySelectorAll(".drawing svg")) {
-  svg.style.minWidth = `${0.9 * svg.viewBox.baseVal.width}px`;
-}
-
-// A box's classes name the value of the square program, and the step of the schedule, that it came from.
-const boxes = [...document.querySelectorAll(".node")];
-const place = (box, prefix) => [...box.classList].find((name) => name.startsWith(prefix));
+// A box knows the value of the square program, and the step of the schedule, that it came from.
+const boxes = document.querySelectorAll(".box");
+const related = (a, b) => (a.value && b.value ? a.value === b.value : "step" in a && a.step === b.step);
 for (const box of boxes) {
   box.onclick = () => {
-    const value = place(box, "value-");
-    const step = place(box, "step-");
     const wanted = !box.classList.contains("followed");
-    const related = (other) =>
-      value && place(other, "value-") ? place(other, "value-") === value : step && place(other, "step-") === step;
     for (const other of boxes) {
-      other.classList.toggle("followed", Boolean(wanted && (other === box || related(other))));
+      other.classList.toggle("followed", wanted && (other === box || related(box.dataset, other.dataset)));
     }
   };
 }
