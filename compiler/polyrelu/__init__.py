@@ -7,10 +7,12 @@ from polyrelu_runtime.errors import InputError, PolyreluError, ProofError, Unmet
 
 if TYPE_CHECKING:
     from .api import compile
+    from .identity import verify_against
     from .model import Model
 
-__all__ = ["InputError", "Model", "PolyreluError", "ProofError", "UnmetError", "compile"]
-_HOMES = {"compile": "api", "Model": "model"}  # imported on first use, so that the command starts quickly
+__all__ = ["InputError", "Model", "PolyreluError", "ProofError", "UnmetError", "compile", "verify_against"]
+# Imported on first use, so that the command starts quickly.
+_HOMES = {"compile": "api", "Model": "model", "verify_against": "identity"}
 
 
 def __getattr__(name: str) -> Any:

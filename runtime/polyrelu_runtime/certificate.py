@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .limits import MAX_NONZEROS
 from .polynomial import Polynomial
-from .statement import reading
-
-MAX_BYTES = 1 << 29  # of one table, unpacked
+from .statement import parse, reading
 
 
 class Role(IntEnum):
@@ -55,14 +54,16 @@ class Certificate:
         return {"polyrelu.certificate": json.dumps(data, separators=(",", ":"))}
 
 
-def read_certificate(metadata: Mapping[str, str], variables: int) -> Certificate:
+def read_certificate(metadata: Mapping[str, str], variables: int, neurons: int = MAX_NONZEROS) -> Certificate:
+    """The network's number of `neurons` limits the tables, which can unpack to far more than the file."""
     with reading("certificate"):
-        data = json.loads(metadata["polyrelu.certificate"])
+        data = parse(metadata["polyrelu.certificate"])
+        schedule = None if data["schedule"] is None else Polynomial.from_json(data["schedule"], variables)
         return Certificate(
-            _unpack(data["neurons"], NEURON),
-            _unpack(data["atoms"], ATOM),
-            _unpack(data["products"], PRODUCT),
-            None if data["schedule"] is None else Polynomial.from_json(data["schedule"], variables),
+            _unpack(data["neurons"], NEURON, neurons),
+            _unpack(data["atoms"], ATOM, neurons),
+            _unpack(data["products"], PRODUCT, 4 * (neurons + len(schedule.nodes if schedule else ()))),
+            schedule,
         )
 
 
@@ -70,11 +71,14 @@ def _pack(table: NDArray[np.void]) -> str:
     return base64.b64encode(zlib.compress(table.tobytes())).decode()
 
 
-def _unpack(text: str, row: np.dtype[Any]) -> NDArray[np.void]:
+def _unpack(text: str, row: np.dtype[Any], most: int) -> NDArray[np.void]:
+    stream = zlib.decompressobj()
     try:
-        raw = zlib.decompressobj().decompress(base64.b64decode(text, validate=True), MAX_BYTES)
+        raw = stream.decompress(base64.b64decode(text, validate=True), most * row.itemsize + 1)
     except zlib.error as fault:
         raise ValueError(fault) from fault
+    if not stream.eof or stream.unused_data:
+        raise ValueError("a table is cut short, or is too long for the network")
     table = np.frombuffer(raw, row)
     if not all(np.isfinite(table[field]).all() for field in row.names or ()):
         raise ValueError("a hint is not finite")

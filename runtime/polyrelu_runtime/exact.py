@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
+from math import comb, prod
 from typing import Any
 
 import flint
@@ -13,11 +14,19 @@ from .polynomial import IRRATIONAL, Builder, Polynomial
 from .statement import Box
 
 PRECISION = 256  # bits kept of an irrational constant
+MOST_BITS = 1 << 20  # of a coefficient in an expansion
+MOST_TERMS = 2_000_000  # of one expansion
+MOST_BYTES = 1e9  # of the expansions that are alive at once
 MPoly = Any  # flint.fmpq_mpoly
 
 
 class TooLargeError(Exception):
-    """An expansion would take more work than it was allowed."""
+    """Something would take more work or memory than it was allowed."""
+
+
+def afford(condition: object) -> None:
+    if not condition:
+        raise TooLargeError
 
 
 def fmpq(value: Fraction | float) -> Any:
@@ -78,6 +87,18 @@ def _enclose(op: str, value: Any, balls: list[Any], moved: list[Any]) -> tuple[A
     return (flint.arb(value) if op == "const" else flint.arb(0, 1)), zero
 
 
+def enclose(polynomial: Polynomial, point: Sequence[Fraction]) -> list[Any]:
+    """A ball around each output at a point, at FLINT's current precision. Constants may be irrational."""
+    balls: list[Any] = []
+    for op, args, value in polynomial.nodes:
+        read = [balls[a] for a in args]
+        is_input = op == "input"
+        balls.append(
+            flint.arb(fmpq(point[int(value)])) if is_input else _enclose(op, fmpq(value), read, read)[0]
+        )
+    return [balls[root] for root in polynomial.roots]
+
+
 def evaluate(polynomial: Polynomial, point: Sequence[Fraction | float]) -> list[Fraction]:
     """Each output of a rational polynomial at a point, exactly."""
     return [fraction(value) for value in polynomial.fold([fmpq(x) for x in point], fmpq)]
@@ -88,22 +109,27 @@ def ring(variables: int) -> Any:
 
 
 class Allowance:
-    """Arithmetic on expanded polynomials, until a set amount of work is spent."""
+    """Arithmetic on expanded polynomials, until a set amount of work or of memory is spent."""
 
     def __init__(self, work: float, context: Any) -> None:
-        self.left, self.context = work, context
-        self.term = 1 + context.nvars() / 64  # a term stores an exponent for every variable
+        self.left, self.context, self.room = work, context, MOST_BYTES
+        self.term: float = 1 + context.nvars() / 64  # a term stores an exponent for every variable
 
     def spend(self, terms: float) -> None:
         self.left -= terms * self.term
-        if self.left < 0:
-            raise TooLargeError
+        afford(self.left >= 0)
 
-    def multiply(self, a: MPoly, b: MPoly) -> MPoly:
+    def bytes(self, terms: int, bits: int) -> float:
+        return terms * (64 * self.term + bits / 8)
+
+    def multiply(self, a: MPoly, b: MPoly, bits: int = 0) -> MPoly:
+        """`bits` bounds the length of the product's coefficients, where that is known."""
         if pairs := len(a) * len(b):
             # The middle coefficient stands for the length of all, since reading each would cost more.
-            bits = a.coefficient(len(a) // 2).height_bits() + b.coefficient(len(b) // 2).height_bits()
-            self.spend(pairs * (1 + bits / 512))
+            usual = a.coefficient(len(a) // 2).height_bits() + b.coefficient(len(b) // 2).height_bits()
+            self.spend(pairs * (1 + max(usual, bits - 4096) / 512))
+            most = min(MOST_TERMS, self.room / self.bytes(1, bits))
+            afford(pairs <= most or _possible_terms(a, b) <= most)
         return a * b
 
     def add(self, a: MPoly, b: MPoly) -> MPoly:
@@ -112,9 +138,56 @@ class Allowance:
 
     def expand(self, polynomial: Polynomial, inputs: Sequence[MPoly]) -> list[MPoly]:
         """Each output of a rational polynomial, with `inputs` substituted."""
-        return polynomial.fold(
-            inputs, lambda value: self.context.constant(fmpq(value)), self.multiply, self.add
-        )
+
+        def held(value: MPoly) -> _Held:
+            size, denominator = sum(map(abs, value.coeffs()), flint.fmpq(0)), flint.fmpz(1)
+            for coefficient in value.coeffs():
+                denominator = denominator.lcm(coefficient.q)
+            return _Held(self, value, size.p.bit_length() - size.q.bit_length() + 1, denominator)
+
+        roots = polynomial.fold(list(map(held, inputs)), lambda c: held(self.context.constant(fmpq(c))))
+        return [root.value for root in roots]
+
+
+class _Held:
+    """An expansion that takes up an allowance's room while it lives.
+
+    Its coefficients are whole multiples of 1/`denominator`, and their sizes sum to at most 2^`scale`.
+    So their length is known before an operation, and a short file cannot ask for huge numbers.
+    """
+
+    __slots__ = ("allowance", "bytes", "denominator", "scale", "value")
+
+    def __init__(self, allowance: Allowance, value: MPoly, scale: int, denominator: Any) -> None:
+        self.allowance, self.value, self.scale, self.denominator = allowance, value, scale, denominator
+        bits = _bits(scale, denominator)
+        self.bytes = allowance.bytes(len(value), bits)
+        allowance.room -= self.bytes
+        afford(allowance.room >= 0 and bits <= MOST_BITS)
+        allowance.spend((len(value) + 1) * (bits // 4096) ** 2)  # long fractions are slow to reduce
+
+    def __del__(self) -> None:
+        self.allowance.room += self.bytes
+
+    def __mul__(self, other: _Held) -> _Held:
+        sizes = self.scale + other.scale, self.denominator * other.denominator
+        return _Held(self.allowance, self.allowance.multiply(self.value, other.value, _bits(*sizes)), *sizes)
+
+    def __add__(self, other: _Held) -> _Held:
+        sizes = max(self.scale, other.scale) + 1, self.denominator.lcm(other.denominator)
+        afford(self.allowance.bytes(len(self.value) + len(other.value), _bits(*sizes)) <= self.allowance.room)
+        return _Held(self.allowance, self.allowance.add(self.value, other.value), *sizes)
+
+
+def _bits(scale: int, denominator: Any) -> int:
+    return max(scale, 0) + int(denominator.bit_length())
+
+
+def _possible_terms(a: MPoly, b: MPoly) -> int:
+    """How many monomials have degrees that could occur in a·b."""
+    degrees = [int(m + n) for m, n in zip(a.degrees(), b.degrees(), strict=True) if m + n]
+    total = int(a.total_degree() + b.total_degree())
+    return min(prod(n + 1 for n in degrees), comb(total + len(degrees), total))
 
 
 def unit_inputs(box: Box, context: Any) -> list[MPoly]:

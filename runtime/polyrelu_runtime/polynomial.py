@@ -15,6 +15,7 @@ from .limits import MAX_DEGREE, MAX_NODES, MAX_NUMBER_BITS
 T = TypeVar("T")
 Op = Literal["input", "const", "scale", "add", "mul", "pi", "sqrt", "inverse"]
 IRRATIONAL = ("pi", "sqrt", "inverse")  # the last two take a constant
+NUMBER_WORK = 5e12  # the sum of each number's bits squared: what folding them may cost in all
 
 
 class Node(NamedTuple):
@@ -80,6 +81,7 @@ class Polynomial:
         """Rebuild a polynomial from untrusted JSON, node for node, under the same limits as any other."""
         build = Builder()
         made: list[int] = []
+        factors: dict[int, int] = {}  # in each product of constants, which has no degree to limit it
 
         def earlier(k: Any) -> int:
             if type(k) is not int or not 0 <= k < len(made):
@@ -92,15 +94,22 @@ class Polynomial:
             top, bottom = text.split("/")
             return Fraction(int(top, 16), int(bottom, 16))
 
+        def product(a: int, b: int) -> int:
+            if not build.degrees[node := build.unshared_mul(a, b)]:
+                factors[node] = factors.get(a, 1) + factors.get(b, 1)
+                if factors[node] > MAX_NODES:
+                    raise InputError(f"a product has more than {MAX_NODES:,} constant factors")
+            return node
+
         for row in data["nodes"]:
             match row:
                 case ["mul", a, b]:
-                    made.append(build.unshared_mul(earlier(a), earlier(b)))
+                    made.append(product(earlier(a), earlier(b)))
                 case ["scale", a, str(text)]:
                     made.append(build.scale(earlier(a), rational(text)))
                 case ["add", *args]:
                     made.append(build.add(map(earlier, args)))
-                case ["input", int(position)] if 0 <= position < variables:
+                case ["input", position] if type(position) is int and 0 <= position < variables:
                     made.append(build.input(position))
                 case ["const", str(text)]:
                     made.append(build.const(rational(text)))
@@ -132,16 +141,21 @@ class Builder:
         self.nodes: list[Node] = []
         self.degrees: list[int] = []  # as written: cancellation is not noticed
         self._seen: dict[Node, int] = {}
+        self._work = 0
 
     def _node(self, node: Node, degree: int) -> int:
+        bits = max(node.value.numerator.bit_length(), node.value.denominator.bit_length())
+        if bits > MAX_NUMBER_BITS:
+            raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
+        self._work += bits**2
+        if self._work > NUMBER_WORK:
+            raise InputError("the polynomial has too many very long numbers")
         index = self._seen.setdefault(node, len(self.nodes))
         if index == len(self.nodes):
             if degree > MAX_DEGREE:
                 raise InputError(f"the degree passes the limit of {MAX_DEGREE:,}")
             if index >= MAX_NODES:
                 raise InputError(f"the polynomial passes the limit of {MAX_NODES:,} operations")
-            if max(node.value.numerator.bit_length(), node.value.denominator.bit_length()) > MAX_NUMBER_BITS:
-                raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
             self.nodes.append(node)
             self.degrees.append(degree)
         return index
@@ -242,12 +256,15 @@ class Builder:
 
     def finish(self, roots: Iterable[int]) -> Polynomial:
         """The polynomial with these outputs, less the nodes that they do not use."""
-        roots = list(roots)
-        live = set(roots)
-        for k in reversed(range(len(self.nodes))):
-            if k in live:
-                live.update(self.nodes[k].args)
-        place = {old: new for new, old in enumerate(sorted(live))}
-        kept = (self.nodes[old] for old in place)
-        nodes = tuple(Node(op, tuple([place[a] for a in args]), value) for op, args, value in kept)
-        return Polynomial(nodes, tuple(place[root] for root in roots))
+        return pruned(self.nodes, list(roots))
+
+
+def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Polynomial:
+    live = set(roots)
+    for k in reversed(range(len(nodes))):
+        if k in live:
+            live.update(nodes[k].args)
+    place = {old: new for new, old in enumerate(sorted(live))}
+    kept = (nodes[old] for old in place)
+    renumbered = tuple(Node(op, tuple([place[a] for a in args]), value) for op, args, value in kept)
+    return Polynomial(renumbered, tuple(place[root] for root in roots))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -45,10 +47,10 @@ class Statement:
 
 def to_metadata(statement: Statement, polynomial: Polynomial) -> dict[str, str]:
     """The polynomial has a key of its own, so that running a model need not read it."""
-    fields = vars(statement) | {"box": [[str(lo), str(hi)] for lo, hi in statement.box]}
+    data = vars(statement) | {"box": [[_text(lo), _text(hi)] for lo, hi in statement.box]}
     return {
         "polyrelu.format": FORMAT,
-        "polyrelu.statement": json.dumps(fields),
+        "polyrelu.statement": json.dumps(data),
         "polyrelu.polynomial": json.dumps(polynomial.to_json(), separators=(",", ":")),
     }
 
@@ -62,6 +64,17 @@ def reading(part: str) -> Iterator[None]:
         raise InputError(f"the model's {part} is malformed: {str(fault)[:200]}") from fault
 
 
+def parse(text: str) -> Any:
+    """JSON with no repeated key, which two readers could settle in two ways."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise ValueError("a key is given twice")
+        return found
+
+    return json.loads(text, object_pairs_hook=mapping)
+
+
 def read_statement(metadata: Mapping[str, str]) -> Statement:
     version = metadata.get("polyrelu.format")
     if version is None:
@@ -69,13 +82,17 @@ def read_statement(metadata: Mapping[str, str]) -> Statement:
     if version != FORMAT:
         raise InputError(f"unknown model format {version[:20]!r}; this polyrelu reads format {FORMAT}")
     with reading("statement"):
-        data = json.loads(metadata["polyrelu.statement"])
+        data = parse(metadata["polyrelu.statement"])
+        if unknown := data.keys() - {field.name for field in fields(Statement)}:
+            raise ValueError(f"it claims something called {min(unknown)!r}")
+        if not all(type(side) is list for side in data["box"]) or len(data["box"]) > MAX_VARIABLES:
+            raise ValueError("the box is not a list of ranges")
         statement = Statement(
             _names(data["variables"], MAX_VARIABLES),
             tuple((_rational(lo), _rational(hi)) for lo, hi in data["box"]),
             _names(data["outputs"], MAX_OUTPUTS),
-            tuple(map(float, data["eps"])),
-            tuple(map(float, data["bound"])),
+            _numbers(data["eps"]),
+            _numbers(data["bound"]),
             data["clamp"],
         )
         if len(statement.box) != len(statement.variables) or any(lo > hi for lo, hi in statement.box):
@@ -91,7 +108,7 @@ def read_statement(metadata: Mapping[str, str]) -> Statement:
 def read_problem(metadata: Mapping[str, str]) -> Problem:
     claim = read_statement(metadata)
     with reading("polynomial"):
-        polynomial = Polynomial.from_json(json.loads(metadata["polyrelu.polynomial"]), len(claim.variables))
+        polynomial = Polynomial.from_json(parse(metadata["polyrelu.polynomial"]), len(claim.variables))
         if len(polynomial.roots) != len(claim.outputs):
             raise ValueError("it does not have one root for each output")
     return Problem(claim.variables, claim.box, claim.outputs, polynomial)
@@ -100,13 +117,27 @@ def read_problem(metadata: Mapping[str, str]) -> Problem:
 def _names(names: Any, limit: int) -> tuple[str, ...]:
     if not isinstance(names, list) or not 0 < len(set(names)) == len(names) <= limit:
         raise ValueError(f"names must be distinct, and number 1 to {limit:,}")
-    if not all(name.isprintable() for name in names):
-        raise ValueError("a name holds control characters")
+    if not all(name.strip() and name.isprintable() for name in names):
+        raise ValueError("a name is blank or holds control characters")
     return tuple(names)
+
+
+def _numbers(values: Any) -> tuple[float, ...]:
+    if type(values) is not list or not all(type(value) in (int, float) for value in values):
+        raise ValueError("a bound or a tolerance is not a number")
+    return tuple(map(float, values))
+
+
+def _text(value: Fraction) -> str:
+    """Through Decimal, here and in `_rational`, because Python refuses to convert long integers."""
+    return f"{Decimal(value.numerator)}/{Decimal(value.denominator)}".removesuffix("/1")
 
 
 def _rational(text: str) -> Fraction:
     # Not Fraction(text), which would work through an exponent such as 1e999999999.
-    value = Fraction(*map(int, text[:MAX_NUMBER_BITS].split("/")))
+    digits = f"[0-9]{{1,{MAX_NUMBER_BITS // 3}}}"
+    if not re.fullmatch(f"-?{digits}(/{digits})?", text):
+        raise ValueError(f"the end {text[:40]!r} is not a ratio of whole numbers within the limit")
+    value = Fraction(*(int(Decimal(part)) for part in text.split("/")))
     float(value)  # raises if it is out of range
     return value

@@ -68,36 +68,44 @@ def verify(source: PathLike | bytes) -> Proof:
 
 def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     """The best bounds that the checker finds, whatever the file claims."""
-    statement, problem = read_statement(file.metadata), read_problem(file.metadata)
-    certificate, network = read_certificate(file.metadata, len(problem.box)), file.network
+    statement, problem, network = read_statement(file.metadata), read_problem(file.metadata), file.network
     require(
-        len(network.layers[-1].bias) == len(problem.outputs), "the network has the wrong number of outputs"
+        file.shape == (len(problem.box), len(problem.outputs)),
+        "the network does not have an input for each variable and an output for each polynomial",
     )
-    polynomial, moved = rationalise(problem.polynomial, problem.box)
+    certificate = read_certificate(file.metadata, len(problem.box), network.neurons)
+    box, schedule = problem.box, certificate.schedule
+    polynomial, moved = rationalise(problem.polynomial, box)
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
-            program, _ = sweep(
-                network, certificate, problem.box, statement.clamp, Arithmetic.of(network.dtype)
-            )
-            if certificate.schedule is None:
-                parts = bound_by_expansion(program, polynomial, problem.box, statement.eps, patience)
+            program, _ = sweep(network, certificate, box, statement.clamp, Arithmetic.of(network.dtype))
+            if schedule is None:
+                parts = bound_by_expansion(program, polynomial, box, statement.eps, patience)
             else:
-                parts = bound_by_schedule(
-                    program, polynomial, problem.box, certificate.schedule, certificate.products
-                )
+                parts = bound_by_schedule(program, polynomial, box, schedule, certificate.products)
+        fit = tuple((gap + shift) * UP for (gap, _), shift in zip(parts, moved, strict=True))
+        proven = tuple((gap + drift) * UP + TINY for gap, (_, drift) in zip(fit, parts, strict=True))
+        require(np.isfinite(proven).all(), "the proof overflows float64")
+        if schedule and not (network.size or any(moved)):
+            proven = _without_slack(proven, statement, polynomial)
     except TooLargeError:
         raise ProofError("the proof takes more work than the checker allows") from None
     except (ArithmeticError, ValueError) as fault:  # only infinities and NaNs raise these
         raise ProofError("the proof overflows float64") from fault
-    fit = tuple((distance + shift) * UP for (distance, _), shift in zip(parts, moved, strict=True))
-    proven = tuple((distance + drift) * UP + TINY for distance, (_, drift) in zip(fit, parts, strict=True))
-    if certificate.schedule and not (network.size or any(moved)):
-        # The zero network computes nothing, so it can meet a decimal claim with no slack at all.
-        zero = Polynomial((Node("const"),), (0,) * len(proven))
-        claims = zip(proven, statement.bound, distance(polynomial, zero, problem.box), strict=True)
-        proven = tuple(
-            min(found, claim) if size <= fmpq(Fraction(str(claim))) else found
-            for found, claim, size in claims
-        )
-    require(np.isfinite(proven).all(), "the proof overflows float64")
     return Proof(problem, statement, network, certificate, program, file.layout, fit, proven)
+
+
+def _without_slack(
+    proven: tuple[float, ...], statement: Statement, polynomial: Polynomial
+) -> tuple[float, ...]:
+    """A network of zeros rounds nothing, so it can meet a claim exactly.
+
+    Any other bound has slack enough to hold as a float64 and as the decimal that is printed for it.
+    Here both readings are checked.
+    """
+    zero = Polynomial((Node("const"),), (0,) * len(proven))
+    claims = zip(proven, statement.bound, distance(polynomial, zero, statement.box), strict=True)
+    return tuple(
+        min(found, claim) if size <= fmpq(min(Fraction(claim), Fraction(repr(claim)))) else found
+        for found, claim, size in claims
+    )

@@ -14,8 +14,11 @@ Indices = NDArray[np.intp]
 
 ULP = 2.0**-52  # twice the relative error of one float64 operation
 UP = 1 + 2.0**-26  # outweighs the relative error of any sum of non-negative terms within the limits
-TINY = 1e-290  # outweighs the checker's underflow, given LARGEST_OPERAND
+# Underflow escapes those two. Every error that is later multiplied by a number from the file includes
+# TINY, which outweighs 10^9 underflows even if each is first multiplied by LARGEST_ATOM.
+TINY = 1e-290
 LARGEST_OPERAND = 2.0**40
+LARGEST_ATOM = LARGEST_OPERAND**2
 
 
 class Arithmetic(NamedTuple):
@@ -35,7 +38,7 @@ class Arithmetic(NamedTuple):
         require(np.all(terms * self.unit < 0.01), "a neuron has too many weights for its dtype")
         error = terms * self.unit / (1 - terms * self.unit) * bulk + self.tiny * (4 * terms + 2 * gain)
         require(np.all((bulk + error) * UP < self.largest), "a neuron may overflow")
-        return error * UP
+        return error * UP + TINY
 
 
 EXACT = Arithmetic(0.0, TINY, float(np.finfo(float).max))

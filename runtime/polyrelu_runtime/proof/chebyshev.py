@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import compress, count
-from math import comb
 from typing import Any
 
 import flint
 
-from ..exact import Allowance, MPoly
+from ..exact import MOST_TERMS, Allowance, MPoly, afford
 
 Key = tuple[tuple[int, int], ...]  # (variable, degree) pairs, by rising variable; () is the constant
 Terms = dict[Key, Any]  # exact coefficients
 STEP = 16  # the work of one coefficient in Python, where a product of two terms in FLINT is 1
+HIGHEST_DEGREE = 2048  # in one variable
 
 
 def terms_of(polynomial: MPoly, allowance: Allowance) -> Terms:
+    afford(len(polynomial) <= MOST_TERMS)
     allowance.spend(STEP * len(polynomial))
     return {
         tuple([(i, int(powers[i])) for i in compress(count(), powers)]): value
@@ -45,7 +46,8 @@ def to_monomials(series: Terms, allowance: Allowance) -> Terms:
 
 @lru_cache(256)
 def _power_in_chebyshev(n: int) -> list[tuple[int, Any]]:
-    return [(n - 2 * j, flint.fmpq(comb(n, j), 2 ** (n - (2 * j < n)))) for j in range(n // 2 + 1)]
+    row = (flint.fmpz_poly([1, 1]) ** n).coeffs()
+    return [(n - 2 * j, flint.fmpq(row[j], 2 ** (n - (2 * j < n)))) for j in range(n // 2 + 1)]
 
 
 @lru_cache(256)
@@ -63,6 +65,7 @@ def _change_basis(
         found = [(key, k) for key in terms for k, (i, n) in enumerate(key) if i == variable and n > 1]
         allowance.spend(STEP * sum(key[k][1] * (0.5 + key[k][1] / 512) for key, k in found))
         for key, k, value in [(key, k, terms.pop(key)) for key, k in found]:
+            afford(key[k][1] <= HIGHEST_DEGREE and len(terms) <= MOST_TERMS)
             before, after = key[:k], key[k + 1 :]
             for n, factor in rewrite(key[k][1]):
                 new = (*before, (variable, n), *after) if n else before + after

@@ -13,7 +13,7 @@ from collections import defaultdict
 from heapq import heappop, heappush
 from math import fsum
 
-from ..exact import Allowance, MPoly, fmpq, ring, unit_inputs
+from ..exact import MOST_TERMS, Allowance, MPoly, afford, fmpq, ring, unit_inputs
 from ..polynomial import Polynomial, pairwise_sum
 from ..statement import Box
 from .arithmetic import TINY, ULP, UP, require
@@ -55,7 +55,7 @@ class Ideal:
         self.errors = [0.0] * self.first  # bounds on |δ|, by symbol
         self.operands: list[MPoly] = []
         self.local: list[float] = []
-        needed = {}
+        needed, held = {}, 0
         for j, (least, most) in enumerate(program.claim.tolist()):
             noise, knot = float(program.noise[j]), program.knot[j]
             # Rounded weights do not cancel exactly. What they leave would double the degree at each stage.
@@ -77,6 +77,7 @@ class Ideal:
             else:
                 reach, own = max(abs(lo), abs(hi)), float(program.error[j] + program.rounding[j]) + spread**2
                 self.values.append(self.allowance.multiply(operand, operand))
+                afford((held := held + len(self.values[-1])) <= MOST_TERMS)
                 self.local.append((own + 2 * reach * noise) * UP)
                 self.errors.append((own + 2 * reach * spread) * UP)
         if needed:
@@ -89,7 +90,7 @@ class Ideal:
     def _trim(self, polynomial: MPoly, allowed: float, share: float = 0) -> tuple[MPoly, Terms, float]:
         """A shorter polynomial, its terms, and its distance: about `allowed`, plus a `share` of its size."""
         terms = terms_of(polynomial, self.allowance)
-        if polynomial.total_degree() <= 1:
+        if polynomial.total_degree() <= 1 and all(value.height_bits() < 4096 for value in terms.values()):
             return polynomial, terms, 0.0
         series = rounded(to_chebyshev(terms, self.allowance))
         size = fsum(map(abs, series.values()))

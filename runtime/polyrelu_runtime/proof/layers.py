@@ -16,11 +16,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..certificate import Certificate, Role
+from ..exact import afford
+from ..limits import MAX_NONZEROS
 from ..network import Layer, Network
 from ..statement import Box
-from .arithmetic import LARGEST_OPERAND, ULP, UP, Arithmetic, Floats, Indices, require
+from .arithmetic import LARGEST_ATOM, LARGEST_OPERAND, TINY, ULP, UP, Arithmetic, Floats, Indices, require
 from .program import SquareProgram
 from .steps import Steps, bound_steps
+
+SWEEP_WORK = 1e9  # entries of all the arrays that a sweep makes
 
 
 def sweep(
@@ -29,7 +33,6 @@ def sweep(
     """The program, and the range of every layer's values before their ReLU."""
     widths = [len(layer.bias) for layer in network.layers[:-1]]
     require(len(certificate.neurons) == sum(widths), "the certificate does not list every neuron")
-    require(network.layers[0].weight.shape[1] == len(box), "the network has not one input for each variable")
     require(not clamp or len(widths) >= 2, "the network does not begin by clamping its inputs")
     state = Sweep(certificate, np.repeat(np.arange(len(widths)), widths), box, arithmetic)
     ranges, hints = [], np.split(certificate.neurons, np.cumsum(widths))
@@ -47,6 +50,12 @@ def _matrix(values: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> spa
     return sparse.csr_array((np.broadcast_to(values, len(rows)), (rows, columns)), shape=shape, dtype=float)
 
 
+def _scaled(matrix: sparse.csr_array, factors: Floats) -> sparse.csr_array:
+    """Each row times its factor."""
+    data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
 def _by_group(hints: NDArray[np.void], role: Role) -> Indices:
     members = np.flatnonzero(hints["role"] == role)
     return members[np.argsort(hints["group"][members], kind="stable")]
@@ -54,7 +63,7 @@ def _by_group(hints: NDArray[np.void], role: Role) -> Indices:
 
 class Sweep:
     def __init__(self, certificate: Certificate, depths: Indices, box: Box, arithmetic: Arithmetic) -> None:
-        self.arithmetic, self.inputs = arithmetic, len(box)
+        self.arithmetic, self.inputs, self.work = arithmetic, len(box), 0
         self.claim = np.stack([certificate.atoms["lo"], certificate.atoms["hi"]], 1)
         self._place_atoms(certificate.neurons, depths)
         atoms, d = len(self.claim), len(box)
@@ -63,6 +72,7 @@ class Sweep:
         self.span = self.claim.copy()  # of each lane's current t
         self.defect, self.defect_noise = np.zeros((atoms, 2)), np.zeros(atoms)
         self.operands: list[tuple[Indices, sparse.csr_array, Floats]] = []
+        self.kept = 0  # entries in those operands
         self.steps: Steps | None = None
 
         centre = np.array([float((lo + hi) / 2) for lo, hi in box])
@@ -90,6 +100,11 @@ class Sweep:
         sane = (self.claim[:, 0] <= self.claim[:, 1]) & (abs(self.claim).max(1) <= LARGEST_OPERAND)
         require(sane.all(), "a claimed range is empty or too wide")
 
+    def _spend(self, matrix: sparse.csr_array, rows: Indices) -> None:
+        """Before copying these rows. A small file can ask for the same long row many times."""
+        self.work += (entries := int(np.diff(matrix.indptr)[rows].sum()))
+        afford(entries <= MAX_NONZEROS and self.work <= SWEEP_WORK)
+
     def affine(self, layer: Layer, hints: NDArray[np.void], depth: int) -> None:
         """Step from one layer's neurons to the next layer's values before their ReLU."""
         weight, bias = layer.weight.astype(float), layer.bias.astype(float)
@@ -99,14 +114,17 @@ class Sweep:
         )
         size, reach = abs(weight), np.maximum(abs(self.lo), abs(self.hi))
         terms = (np.diff(weight.indptr) + (bias != 0)).astype(float)
-        bulk, own = size @ reach + abs(bias), (terms + 2) * ULP
-        rounding = self.arithmetic.rounding(terms, bulk, size.sum(1))
+        bulk, gain, own = size @ reach + abs(bias), size.sum(1), (terms + 2) * ULP
+        rounding = self.arithmetic.rounding(terms, bulk, gain)
 
+        self.work += self.symbols
+        self._spend(self.forms, weight.indices)
         forms = weight @ self.forms
+        self._spend(self.taps, forms.indices)
         leftover = weight @ self.opaque - forms @ self.taps
         symbolic_bulk = size @ (abs(self.forms) @ self.magnitude) + abs(bias)
         slack = own * symbolic_bulk + ULP * (abs(forms) @ (abs(self.taps) @ reach))
-        noise = (size @ self.noise + abs(leftover) @ reach + slack) * UP
+        noise = (size @ self.noise + abs(leftover) @ reach + slack + TINY * (1 + gain)) * UP
 
         plus, minus = weight.maximum(0), weight.minimum(0)
         lo = plus @ self.lo + minus @ self.hi + bias - rounding - own * bulk
@@ -116,7 +134,9 @@ class Sweep:
         self.lo, self.hi = np.where(never_negative, np.maximum(lo, 0), lo), hi
 
         def mismatch(rows: Indices, others: Indices, sign: Any) -> Floats:
-            gap: Floats = abs(weight[rows] - sparse.diags_array(sign) @ weight[others]) @ reach
+            """How far some rows may be from `sign` times others."""
+            self._spend(weight, others)
+            gap: Floats = abs(weight[rows] - _scaled(weight[others], sign)) @ reach
             return gap * UP
 
         # A lane's t is what its step's first neuron reads.
@@ -124,10 +144,12 @@ class Sweep:
         lane, first, sizes = np.unique(hints["group"][member], return_index=True, return_counts=True)
         sign, lead = hints["sign"].astype(float), member[first]
         require(np.all(abs(sign[member]) == 1), "a lane's neuron has a sign other than ±1")
-        reads, shift = sparse.diags_array(sign[lead]), hints["shift"][lead]
-        self._advance_lanes(lane, reads @ weight[lead], shift, depth)
-        begins = self.start[lane] == depth
-        self._record(lane[begins], (reads @ forms[lead])[begins], shift[begins], noise[lead[begins]], depth)
+        self.work += int(sizes @ sizes + 3000 * np.unique(sizes).sum())
+        shift, begins = hints["shift"][lead], self.start[lane] == depth
+        later = lead[~begins]
+        self._advance_lanes(lane[~begins], _scaled(weight[later], sign[later]), shift[~begins])
+        if len(new := lead[begins]):
+            self._record(lane[begins], _scaled(forms[new], sign[new]), shift[begins], noise[new], depth)
 
         leads = np.repeat(lead, sizes)
         offset = bias[member] - sign[member] * np.repeat(shift, sizes)
@@ -138,15 +160,17 @@ class Sweep:
         self.lo[member] = np.maximum(self.lo[member], ends.min(1) - spread)
         self.hi[member] = np.minimum(self.hi[member], ends.max(1) + spread)
 
-        knot = _by_group(hints, Role.KNOT)
         self.noise = noise + rounding
-        self._record(hints["group"][knot], forms[knot], bias[knot], self.noise[knot], depth)
-        self.lo[knot], self.hi[knot] = self.claim[hints["group"][knot]].T
+        if len(knot := _by_group(hints, Role.KNOT)):
+            self._record(hints["group"][knot], forms[knot], bias[knot], self.noise[knot], depth)
+            self.lo[knot], self.hi[knot] = self.claim[hints["group"][knot]].T
 
         # relu(z) = z + relu(-z), with each half computed apart.
         up, down = _by_group(hints, Role.PLUS), _by_group(hints, Role.MINUS)
         require(len(up) == len(down), "half of a pair is missing")
-        self.noise[up] += rounding[down] + mismatch(up, down, -np.ones(len(up))) + abs(bias[up] + bias[down])
+        if len(up):
+            apart = mismatch(up, down, -np.ones(len(up))) + abs(bias[up] + bias[down])
+            self.noise[up] += rounding[down] + apart
         self.forms = self._plus_constants(forms, bias)
 
     def _plus_constants(self, forms: sparse.csr_array, constants: Floats) -> sparse.csr_array:
@@ -155,25 +179,25 @@ class Sweep:
 
     def _record(self, atoms: Indices, forms: Any, constants: Floats, noise: Floats, depth: int) -> None:
         """Note the operands of the atoms that begin in this layer."""
-        if len(atoms):
-            forms = self._plus_constants(forms, constants)
-            reader, read = forms[:, 1 + self.inputs :].nonzero()
-            finished = (self.end[read] < depth) & (read < atoms[reader])
-            require(finished.all(), "an operand reads an atom that is not finished")
-            self.operands.append((atoms, forms, noise + ULP * (abs(forms) @ self.magnitude)))
+        forms = self._plus_constants(forms, constants)
+        reader, read = forms[:, 1 + self.inputs :].nonzero()
+        finished = (self.end[read] < depth) & (read < atoms[reader])
+        require(finished.all(), "an operand reads an atom that is not finished")
+        self.operands.append((atoms, forms, noise + ULP * (abs(forms) @ self.magnitude)))
+        self.kept += forms.nnz
+        afford(self.kept <= MAX_NONZEROS)
 
-    def _advance_lanes(self, lane: Indices, reads: sparse.csr_array, shift: Floats, depth: int) -> None:
+    def _advance_lanes(self, lane: Indices, reads: sparse.csr_array, shift: Floats) -> None:
         """Bound the last layer's steps, now that the next t is known: reads @ h + shift, or 0 at the end."""
-        steps, goes_on = self.steps, self.start[lane] < depth
-        if steps is None:
+        if (steps := self.steps) is None:
             return
-        lane, reads = lane[goes_on], reads[goes_on].tocoo()
+        reader = np.repeat(lane, np.diff(reads.indptr))
         owner = np.full(reads.shape[1], -1)
         owner[steps.neuron] = np.repeat(steps.lane, steps.sizes)
-        unbroken = np.isin(lane, steps.lane).all() and np.all(owner[reads.col] == lane[reads.row])
+        unbroken = np.isin(lane, steps.lane).all() and np.all(owner[reads.indices] == reader)
         require(unbroken, "a step reads something other than the step before it")
         weight, shifts = np.zeros(len(owner)), np.zeros(len(steps.lane))
-        weight[reads.col], shifts[np.searchsorted(steps.lane, lane)] = reads.data, shift[goes_on]
+        weight[reads.indices], shifts[np.searchsorted(steps.lane, lane)] = reads.data, shift
         span, defect, noise = bound_steps(steps, self.span[steps.lane], weight[steps.neuron], shifts)
         self.span[steps.lane] = span
         self.defect[steps.lane] += defect
@@ -197,19 +221,23 @@ class Sweep:
         fresh = self.magnitude[symbol] == 0
         pivot = tapped[first[fresh]]
         multiples = _matrix(1 / tap[pivot], pivot, symbol[fresh], self.forms.shape)
-        self.forms = sparse.diags_array(keeps.astype(float)) @ self.forms + multiples
+        self.forms = _scaled(self.forms, keeps.astype(float)) + multiples
         self.magnitude += (abs(self.taps) @ self.hi) * UP
         self.magnitude[symbol] += self.arithmetic.tiny
-        require(np.all(self.magnitude <= LARGEST_OPERAND**2), "an atom is too large")
+        # A reader's share of a tap may underflow, and a huge neuron would make that loss count.
+        require(np.all(np.r_[self.magnitude, self.hi[tapped]] <= LARGEST_ATOM), "an atom is too large")
 
     def extend_past_box(self, layers: Sequence[Layer], hints: NDArray[np.void]) -> None:
-        """The first two layers are relu(top - relu(b - w*x)) for each input: monotone, and flat past the box."""
-        for (weight, _), steepest in zip(layers, (0.5, 1), strict=True):
+        """Each input becomes relu(top - v·relu(b - w·x)), which rises with x and stays in [0, top].
+
+        So past the box it lies between its value at the nearest end and one of those two.
+        """
+        for (weight, bias), steepest in zip(layers, (0.5, 1), strict=True):
             slope = weight.diagonal()
             diagonal = weight.shape == (self.inputs, self.inputs) and weight.nnz == self.inputs
             require(diagonal and np.all((-steepest <= slope) & (slope < 0)), "the inputs are not clamped")
+            require(np.all(abs(bias) < self.arithmetic.largest / 8), "the clamp may overflow")
         require(np.all(hints["role"] == Role.CARRIER), "the clamp's neurons are not carriers")
-        require(np.all(abs(layers[0].bias) < self.arithmetic.largest / 4), "the clamp may overflow")
         top = np.maximum(layers[1].bias.astype(float), 0)
         middle, half = self.forms[:, [0]].toarray()[:, 0], self.forms[:, 1:].diagonal()
         gap = abs(middle - half) + abs(top - middle - half) + 4 * ULP * (abs(middle) + abs(half) + top)

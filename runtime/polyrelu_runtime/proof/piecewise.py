@@ -10,10 +10,10 @@ from typing import Any
 
 import flint
 
-from ..exact import Allowance, MPoly
+from ..exact import Allowance, MPoly, afford
 from .arithmetic import ULP, require
 from .chebyshev import Terms, polynomial_of, terms_of, to_chebyshev
-from .subdivision import Series, connected, maximum, plain_bound
+from .subdivision import Reserve, Series, connected, maximum, plain_bound
 
 Line = tuple[Any, Any]  # slope and intercept in one input
 Cell = tuple[Any, Any, dict[int, Line]]  # an interval of that input, and each variable's line on it
@@ -23,7 +23,7 @@ class Bounder:
     """The ring's variables are the unit inputs, then the knots. `work` goes to each search."""
 
     def __init__(self, inputs: int, allowance: Allowance, work: float) -> None:
-        self.allowance, self.work = allowance, work
+        self.allowance, self.work, self.reserve = allowance, work, Reserve()
         self.input_of = list(range(inputs))
         self.operand_of: dict[int, Terms] = {}
 
@@ -55,7 +55,8 @@ class Bounder:
                 best = -inf
                 for row in sorted(rows, key=plain_bound, reverse=True):
                     goal = max(best, limit - (fsum(tops) - tops[k]))
-                    best = max(best, maximum(row, (), slack / len(cells), self.work / len(cells), goal))
+                    share = slack / len(cells), self.work / len(cells)
+                    best = max(best, maximum(row, (), *share, goal, self.reserve))
                 tops[k] = best
             return fsum(tops) + ULP * fsum(map(abs, tops))
 
@@ -68,7 +69,10 @@ class Bounder:
         for row, label in zip(rows, labels, strict=True):
             parts[label].append(row)
         share = slack / max(len(parts), 1), self.work / max(len(parts), 1)
-        return fsum(max(maximum({}, cell, *share) for cell in self._series(part)) for part in parts.values())
+        return fsum(
+            max(maximum({}, cell, *share, -inf, self.reserve) for cell in self._series(part))
+            for part in parts.values()
+        )
 
     def _series(self, rows: Sequence[Terms]) -> Iterator[list[Series]]:
         """The rows as Chebyshev series, on each cell of the box in turn."""
@@ -80,7 +84,11 @@ class Bounder:
                 pending |= {j for key in self.operand_of[i] for j, _ in key}
         context = self.allowance.context
         sides = [self._cells(i, sorted(knots[i])) for i in knots]
-        self.allowance.spend(prod(map(len, sides)) * (1000 + 16 * sum(map(len, rows))))
+        bits = max((n.height_bits() for side in sides for cell in side for n in cell[:2]), default=0)
+        shifted = ([n for i, n in key if self.input_of[i] in knots] for row in rows for key in row)
+        # On a cell each power becomes a sum of lower ones, with longer coefficients.
+        work = sum(8 + prod(n + 1 for n in key) * (1 + sum(key) * bits // 512) ** 2 for key in shifted)
+        self.allowance.spend(prod(map(len, sides)) * (1000 + work))
         polynomials = [polynomial_of(row, context) for row in rows] if knots else []
         for cells in product(*sides):
             images = list(context.gens()) if knots else []
@@ -102,6 +110,7 @@ class Bounder:
                     (lines[key[0][0]] if key else (zero, one), w) for key, w in self.operand_of[knot].items()
                 ]
                 slope, intercept = (sum((line[k] * w for line, w in read), zero) for k in (0, 1))
+                afford(slope.height_bits() + intercept.height_bits() < 1 << 14)
                 bend = [root] if slope and lo < (root := -intercept / slope) < hi else []
                 for a, b in pairwise([lo, *bend, hi]):
                     live = slope * (a + b) + 2 * intercept > 0

@@ -9,17 +9,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from math import fsum, inf, nextafter, prod
+from math import fsum, inf, nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exact import Allowance, MPoly, TooLargeError, fmpq, ring, unit_inputs
+from ..exact import Allowance, MPoly, TooLargeError, afford, fmpq, ring, unit_inputs
 from ..polynomial import IRRATIONAL, Polynomial
 from ..statement import Box
 from .arithmetic import TINY, UP, require
-from .chebyshev import terms_of
 from .program import RangeError, SquareProgram
 
 EXPANSION_WORK = 6e7
@@ -40,20 +39,6 @@ class Value(NamedTuple):
         return max(-self.lo, self.hi)
 
 
-def combine(parts: Iterable[tuple[Any, Value]]) -> Value:
-    """Σ factor·value, for exact factors."""
-    form: Form = defaultdict(int)
-    lo, hi, errors, ready = fmpq(0), fmpq(0), [TINY], -1
-    for factor, value in parts:
-        if factor:
-            for symbol, weight in value.form.items():
-                form[symbol] += factor * weight
-            a, b = factor * fmpq(value.lo), factor * fmpq(value.hi)
-            lo, hi, ready = lo + min(a, b), hi + max(a, b), max(ready, value.ready)
-            errors.append(_above(abs(factor)) * value.error)
-    return Value(form, -_above(-lo), _above(hi), fsum(errors) * UP, ready)
-
-
 def _above(number: Any) -> float:
     return nextafter(int(number.p) / int(number.q), inf)
 
@@ -69,19 +54,17 @@ def bound_by_schedule(
     rows = defaultdict(list)
     for node, *row in products.tolist():
         rows[node].append(row)
-    walk, values, one = Walk(program), list[Value](), fmpq(1)
+    walk, values, one = Walk(program, len(schedule.nodes)), list[Value](), fmpq(1)
     for k, (op, args, number) in enumerate(schedule.nodes):
         require(op not in IRRATIONAL, "the schedule holds an irrational constant")
         if op == "mul":
-            values.append(walk.product(values[args[0]], values[args[1]], rows[k]))
-            rows.pop(k)
+            values.append(walk.product(values[args[0]], values[args[1]], rows.pop(k, ())))
         elif op in ("scale", "add"):
-            values.append(combine((fmpq(number) if op == "scale" else one, values[a]) for a in args))
+            values.append(walk.combine((fmpq(number) if op == "scale" else one, values[a]) for a in args))
         else:
             lo, hi = map(fmpq, box[int(number)] if op == "input" else (number, number))
             form = {0: (lo + hi) / 2} | ({1 + int(number): (hi - lo) / 2} if op == "input" else {})
             values.append(Value(form, -_above(-lo), _above(hi), 0.0, -1))
-        walk.allowance.spend(16 * sum(len(values[a].form) for a in args))
     require(not rows, "the certificate has squares for a node that is not a product")
     if walk.needed:
         raise RangeError(walk.needed)
@@ -91,16 +74,33 @@ def bound_by_schedule(
 
 
 class Walk:
-    def __init__(self, program: SquareProgram) -> None:
+    def __init__(self, program: SquareProgram, nodes: int) -> None:
         self.program = program
         self.lane_error = (program.error + program.rounding).tolist()
         squares = abs(program.claim).max(1) ** 2 + self.lane_error
         self.magnitude = [1.0] * (1 + program.inputs) + squares.tolist()
         self.needed: dict[int, tuple[float, float]] = {}
-        self.allowance = Allowance(2e9, ring(1))
+        self.left = 5e6 + 20 * (program.forms.nnz + nodes)  # weights, with a long one counted as several
+
+    def combine(self, parts: Iterable[tuple[Any, Value]]) -> Value:
+        """Σ factor·value, for exact factors."""
+        form: Form = defaultdict(int)
+        lo, hi, errors, ready = fmpq(0), fmpq(0), [TINY], -1
+        for factor, value in parts:
+            if factor:
+                for symbol, weight in value.form.items():
+                    form[symbol] += factor * weight
+                    self.left -= 1 + (form[symbol].height_bits() // 1024) ** 2
+                    afford(self.left >= 0)
+                a, b = factor * fmpq(value.lo), factor * fmpq(value.hi)
+                lo, hi, ready = lo + min(a, b), hi + max(a, b), max(ready, value.ready)
+                errors.append(_above(abs(factor)) * value.error)
+        return Value(form, -_above(-lo), _above(hi), fsum(errors) * UP, ready)
 
     def gap(self, row: int, form: Form) -> float:
         """How far the computed value of a row may be from that of a form."""
+        self.left -= len(form) + int(self.program.forms.indptr[row + 1] - self.program.forms.indptr[row])
+        afford(self.left >= 0)
         difference = defaultdict(int, form)
         for symbol, weight in self.program.form(row):
             difference[symbol] -= fmpq(weight)
@@ -114,8 +114,7 @@ class Walk:
         errors, ready = [a.reach * b.error, b.reach * a.error, a.error * b.error, TINY], max(a.ready, b.ready)
         for atom, *numbers in rows:
             weight, left, right = map(fmpq, numbers)
-            operand = combine([(left, a), (right, b)])
-            self.allowance.spend(16 * len(operand.form))
+            operand = self.combine([(left, a), (right, b)])
             start = int(self.program.start[atom])
             require(operand.ready < start, "a square begins before its operand")
             gap = self.gap(atom, operand.form)
@@ -130,7 +129,7 @@ class Walk:
         if a is b:
             aa, ab, bb = aa + ab + bb, fmpq(0), fmpq(0)
         x, y = a.reach + a.error, b.reach + b.error
-        errors += [_above(abs(aa)) * x * x, _above(abs(ab)) * x * y, _above(abs(bb)) * y * y]
+        errors += [_above(abs(aa)) * x * x, _above(abs(ab)) * (x * y + TINY), _above(abs(bb)) * y * y]
         corners = [fmpq(s) * fmpq(t) for s in (a.lo, a.hi) for t in (b.lo, b.hi)]
         lo = -_above(-min(corners))
         return Value(form, max(lo, 0.0) if a is b else lo, _above(max(corners)), fsum(errors) * UP, ready)
@@ -142,16 +141,17 @@ def distance(polynomial: Polynomial, schedule: Polynomial, box: Box) -> list[Any
         return [fmpq(0)] * len(schedule.roots)
     context = ring(len(box))
 
-    def sizes(inputs: Sequence[MPoly], reach: Sequence[Any], work: float) -> list[Any]:
+    def sizes(inputs: Sequence[MPoly], work: float) -> list[Any]:
+        """The inputs must cover the box as the ring's variables range over [-1, 1]."""
         allowance = Allowance(work, context)
         wanted, got = (allowance.expand(p, inputs) for p in (polynomial, schedule))
-        differences = (terms_of(p - q, allowance).items() for p, q in zip(wanted, got, strict=True))
-        return [
-            sum((abs(c) * prod(reach[i] ** n for i, n in key) for key, c in terms), fmpq(0))
-            for terms in differences
-        ]
+        found = []
+        for p, q in zip(wanted, got, strict=True):
+            allowance.spend(4 * len(difference := allowance.add(p, -q)))
+            found.append(sum(map(abs, difference.coeffs()), fmpq(0)))
+        return found
 
     if any(lo + hi for lo, hi in box):
         with suppress(TooLargeError):  # tighter, but moving the origin can multiply the terms
-            return sizes(unit_inputs(box, context), [1] * len(box), EXPANSION_WORK / 20)
-    return sizes(context.gens(), [fmpq(max(-lo, hi)) for lo, hi in box], EXPANSION_WORK)
+            return sizes(unit_inputs(box, context), EXPANSION_WORK / 20)
+    return sizes([context.gen(i) * fmpq(max(-lo, hi)) for i, (lo, hi) in enumerate(box)], EXPANSION_WORK)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arithmetic import ULP, UP, Floats, Indices, require
+from .arithmetic import TINY, ULP, UP, Floats, Indices, require
 
 WIDEST_STEP = 2048
 
@@ -60,10 +60,10 @@ def _bound(
     # The sums above are as wrong as if each neuron had a little more noise.
     own = (sign.shape[1] + 2) * ULP
     noise = noise + own * np.maximum(np.maximum(sign * lo, sign * hi) + offset, 0)
-    drift = ((abs(weight) * noise).sum(1) + own * abs(shift[:, 0])) * UP
+    drift = ((abs(weight) * noise).sum(1) + own * abs(shift[:, 0])) * UP + TINY
     reach = abs(after).max(1)
-    slack = 8 * ULP * ((t**2).max(1) + reach**2 + abs(tapped).max(1))
-    defect_noise = (2 * reach * drift + drift**2 + (abs(tap) * noise).sum(1) + slack) * UP
+    slack = 8 * ULP * ((t**2).max(1) + reach**2 + abs(tapped).max(1))  # the roundings in `values`
+    defect_noise = (2 * reach * drift + drift**2 + (abs(tap) * noise).sum(1) + slack) * UP + TINY
     drift += ULP * reach
     next_span = np.stack([after.min(1) - drift, after.max(1) + drift], 1)
     return next_span, np.stack([values.min(1), values.max(1)], 1), defect_noise

@@ -7,6 +7,7 @@ side is a linear map on the coefficients. The order of the search affects only h
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from math import fsum, inf
 
@@ -19,7 +20,16 @@ from .chebyshev import Key
 Series = dict[Key, float]
 MOST_TERMS = 40_000  # past these, the plain sum is the bound
 MOST_DEGREE = 300
+MOST_CELLS = 2_000_000  # in a basis's tables, or in one box
+MOST_WORK = 1e8  # of one search, which may keep every coefficient that it makes
 BATCH = 1 << 19  # coefficients split in one round
+
+
+@dataclass
+class Reserve:
+    """The work that is left for all of a proof's searches. Once it is gone, bounds are plain sums."""
+
+    left: float = 3e9
 
 
 def connected(groups: Iterable[Iterable[int]]) -> list[int]:
@@ -55,17 +65,28 @@ def plain_bound(signed: Series, unsigned: Sequence[Series] = ()) -> float:
 
 
 def maximum(
-    signed: Series, unsigned: Sequence[Series], slack: float, work: float, enough: float = -inf
+    signed: Series,
+    unsigned: Sequence[Series],
+    slack: float,
+    work: float,
+    enough: float = -inf,
+    reserve: Reserve | None = None,
 ) -> float:
     """An upper bound on signed + Σ|unsigned|.
 
     The search ends within `slack` of the maximum, or at `enough`, or after `work` coefficients.
     """
-    plain = plain_bound(signed, unsigned)
+    plain, reserve, work = plain_bound(signed, unsigned), reserve or Reserve(), min(work, MOST_WORK)
+    if plain <= enough or reserve.left < 0:
+        return plain
     trimmed = [negligible(row, slack / 4 / (1 + len(unsigned))) for row in (signed, *unsigned)]
     dropped = fsum(lost for _, lost in trimmed)
     keys = frozenset(key for row, _ in trimmed for key in row)
-    if plain <= enough or not keys - {()} or (basis := _basis(keys)) is None:
+    if not 0 < len(keys - {()}) <= MOST_TERMS:
+        return plain
+    basis = _basis(keys)
+    reserve.left -= 50 * basis.cells if basis else 300 * MOST_TERMS
+    if not basis or len(trimmed) * len(basis.place) > MOST_CELLS:
         return plain
     boxes = np.zeros((1, len(trimmed), len(basis.place)))
     for k, (row, _) in enumerate(trimmed):
@@ -78,7 +99,8 @@ def maximum(
         sizes = abs(boxes).sum((1, 2))
         top = sizes - 2 * np.maximum(-boxes[:, 0, 0], 0) + errors + (boxes[0].size + 4) * ULP * sizes
         reached = max(reached, basis.attained(boxes))
-        work -= boxes.size + 2000
+        work -= boxes.size + len(tops) + 2000
+        reserve.left -= boxes.size + 10 * len(tops) + 30_000
         tops, waiting_errors = np.r_[tops, top], np.r_[waiting_errors, errors]
         waiting += list(boxes)
         order = np.argsort(-tops, kind="stable")
@@ -94,9 +116,9 @@ def maximum(
 class Basis:
     """Keys that are closed under lowering a degree, with the constant first."""
 
-    def __init__(self, keys: set[Key]) -> None:
+    def __init__(self, keys: set[Key], variables: list[int], cells: int) -> None:
         self.place = {key: k for k, key in enumerate(sorted(keys))}
-        self.variables = sorted({i for key in keys for i, _ in key})
+        self.variables, self.cells = variables, cells
         column = {i: k for k, i in enumerate(self.variables)}
         self.degrees = np.zeros((len(keys), len(column)))
         for key, k in self.place.items():
@@ -151,15 +173,19 @@ def _with_degree(key: Key, variable: int, degree: int) -> Key:
 
 @lru_cache(32)
 def _basis(keys: frozenset[Key]) -> Basis | None:
+    if any(2 ** len(key) > MOST_TERMS or any(n > MOST_DEGREE for _, n in key) for key in keys):
+        return None
     closed, pending = set(keys), list(keys)
     while pending:
         key = pending.pop()
         lower = {_with_degree(key, i, n - 1) for i, n in key} - closed
         closed |= lower
         pending += lower
-        if len(closed) > MOST_TERMS or any(n > MOST_DEGREE for _, n in key):
+        if len(closed) > MOST_TERMS:
             return None
-    return Basis(closed)
+    variables = sorted({i for key in keys for i, _ in key})
+    cells = len(closed) * len(variables) + sum(n for key in closed for _, n in key)
+    return Basis(closed, variables, cells) if cells <= MOST_CELLS else None
 
 
 @lru_cache(64)
