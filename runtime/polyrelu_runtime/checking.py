@@ -170,7 +170,7 @@ class Probes:
             message += "The weights themselves break it, in any runtime: see what `polyrelu verify` says."
             raise CheckError(message, report, None)
         bad = np.flatnonzero((errors > self._bound).any(1))
-        sample = bad[: int(np.clip(2e7 // (network.size + 1), 8, 256))]
+        sample = np.random.default_rng(0).permutation(bad)[: int(np.clip(2e7 // (network.size + 1), 8, 256))]
         cause = likely_cause(network, x[sample], y[sample], self._bound)
         message += (
             f"Likely cause: {cause}; {NARROW[cause].remedy}."

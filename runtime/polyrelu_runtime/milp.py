@@ -27,22 +27,20 @@ def formulation(path: PathLike) -> Any:
         known, relu = proven[id(layer)], layer.activation == "relu"
         block.on = pyomo.Var(pyomo.Any, dense=False, within=pyomo.Binary)
         block.rules = rules = pyomo.ConstraintList()
-        for k, (lo, hi, switches) in enumerate(
-            zip(known["lower"], known["upper"], known["switches"], strict=True)
-        ):
+        neurons = zip(known["lower"], known["upper"], known["switches"], strict=True)
+        for k, (lo, hi, switches) in enumerate(neurons):
             before, after = block.zhat[k], block.z[k]
             before.bounds = lo, hi
-            after.bounds = (max(lo, 0), max(hi, 0)) if relu else (lo, hi)
-            if not relu or lo >= 0:
-                rules.add(after == before)
-            elif hi > 0:
-                # Without the binary this is the ReLU's convex hull, which is sound however thin it is.
-                on = block.on[k]
-                on.domain = pyomo.Binary if switches else pyomo.UnitInterval
+            if relu and switches:
+                after.bounds = 0, hi
                 rules.add(after >= before)
-                rules.add(after <= hi * on)
-                rules.add(after <= before - lo * (1 - on))
+                rules.add(after <= hi * block.on[k])
+                rules.add(after <= before - lo * (1 - block.on[k]))
+            elif relu and hi <= -lo:  # not `hi <= 0`, since a range may pass zero by the checker's slack
+                after.bounds = 0, 0
+            else:
+                after.bounds = lo, hi
+                rules.add(after == before)
 
-    return nets.FullSpaceNNFormulation(
-        definition, activation_constraints=dict.fromkeys(("relu", "linear"), activation)
-    )
+    activations = {"relu": activation, "linear": activation}
+    return nets.FullSpaceNNFormulation(definition, activation_constraints=activations)

@@ -13,7 +13,8 @@ from .errors import InputError
 from .points import Gate, as_matrix
 from .statement import Statement, read_statement, reading
 
-CHUNK_VALUES = 1 << 22  # in flight at once, unless one point needs more
+# Values in flight at once: few enough to stay in the cache, but more if that leaves too few rows to be fast.
+CHUNK_VALUES, MAX_CHUNK_VALUES, FEW_ROWS = 1 << 21, 1 << 25, 32
 
 
 def load(source: Source, backend: str = "onnxruntime", providers: Sequence[str] | None = None) -> LoadedModel:
@@ -31,7 +32,7 @@ class LoadedModel:
         if session.batch is not None and not 0 < session.batch <= MAX_BATCH:
             raise InputError(f"the model's batch size is not between 1 and {MAX_BATCH:,}")
         self._session = session
-        self._chunk = max(1, CHUNK_VALUES // footprint)
+        self._chunk = max(CHUNK_VALUES // footprint, min(FEW_ROWS, MAX_CHUNK_VALUES // footprint), 1)
         self._gate = Gate(self.statement, session.dtype)
 
     def __call__(self, points: Any, *, allow_outside: bool = False, first_row: int = 1) -> Matrix:

@@ -67,12 +67,8 @@ class Gate:
         if x.itemsize < self._dtype.itemsize:
             x = x.astype(self._dtype)
         lo, hi = self._tiles.get((x.dtype.char, anywhere)) or self._tile(x.dtype.char, anywhere)
-        for start in range(0, len(x), self._rows):
-            part = x[start : start + self._rows]
-            n = len(part)
-            if np.count_nonzero(part >= lo[:n]) + np.count_nonzero(part <= hi[:n]) < 2 * part.size:
-                x = self._snap(x, anywhere, first_row)
-                break
+        if not _within(x, lo, hi):
+            x = self._snap(x, anywhere, first_row)
         return np.ascontiguousarray(x, self._dtype)
 
     def _tile(self, char: str, anywhere: bool) -> tuple[Matrix, Matrix]:
@@ -102,6 +98,13 @@ class Gate:
         else:
             cause = f"is outside the box [{lo[column]}, {hi[column]}], where no bound holds"
         raise InputError(f"row {first_row + row}: {self._statement.variables[column]} = {value!s} {cause}")
+
+
+def _within(x: Matrix, lo: Matrix, hi: Matrix) -> bool:
+    n, rows = len(x), len(lo)
+    if n > rows:
+        return all(_within(x[start : start + rows], lo, hi) for start in range(0, n, rows))
+    return 0 not in (x >= lo[:n]).tobytes() and 0 not in (x <= hi[:n]).tobytes()  # far quicker than all()
 
 
 def _rounded(values: Matrix, char: str) -> Matrix:

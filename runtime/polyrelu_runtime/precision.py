@@ -56,8 +56,9 @@ NARROW = {
     "bf16 arithmetic": Arithmetic(BF16, BF16, BF16, BF16, _ASK_FLOAT32),
     "bf16 products": Arithmetic(BF16, FLOAT32, BF16, FLOAT32, _ASK_FLOAT32),
     "fp16 arithmetic": Arithmetic(FP16, FP16, FP16, FP16, _ASK_FLOAT32),
+    # Converters leave alone what is out of fp16's range, and TF32 is its precision without that range.
     "fp16 weights": Arithmetic(
-        FP16, FP16, FLOAT32, FLOAT32, "keep the weights whole (OpenVINO: save_model(compress_to_fp16=False))"
+        TF32, TF32, FLOAT32, FLOAT32, "keep the weights whole (OpenVINO: save_model(compress_to_fp16=False))"
     ),
     "TF32 arithmetic": Arithmetic(TF32, FLOAT32, TF32, FLOAT32, _NO_TF32),
     "TF32 arithmetic that truncates": Arithmetic(CUT_TF32, FLOAT32, CUT_TF32, FLOAT32, _NO_TF32),
@@ -87,10 +88,11 @@ def likely_cause(network: Network, x: Matrix, y: Matrix, bound: Matrix) -> str |
         imitated = arithmetic.run(network, x)
         unexplained = distance(y, imitated) / observed
         mismatch = abs(np.log(distance(imitated, full) / observed))
-        # A runtime rounds in places of its own, so it may match in size alone. Then short outputs must tell.
+        # Where results are narrow, outputs that fit them speak for it, and others against.
+        narrow = arithmetic.results.bits <= np.finfo(network.dtype).nmant
         with np.errstate(all="ignore"):
-            short = np.array_equal(arithmetic.results.round(y), y, equal_nan=True)
-        telling = short and arithmetic.results.bits <= np.finfo(network.dtype).nmant
-        if unexplained < 0.8 or (telling and mismatch < 3):
-            scores[name] = unexplained + mismatch - telling
+            fit = np.array_equal(arithmetic.results.round(y), y, equal_nan=True)
+        # A runtime rounds in places of its own, so its errors may match in size alone.
+        if unexplained < 0.8 or (unexplained < 0.92 and mismatch < 1) or (narrow and fit and mismatch < 3):
+            scores[name] = unexplained + mismatch + narrow * (-1 if fit else 1)
     return min(scores, key=scores.__getitem__, default=None)

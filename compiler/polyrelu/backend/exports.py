@@ -20,7 +20,7 @@ from polyrelu_runtime.network import Layer, Network
 from polyrelu_runtime.proof import switching, verify
 from polyrelu_runtime.statement import read_statement
 
-from .frameworks import dense_layers
+from .frameworks import dense_layers, require_dense
 from .onnx_file import serialise
 from .vnnlib import query
 
@@ -50,10 +50,12 @@ def to_vnnlib(
 
 def to_omlt(source: Source, path: PathLike) -> list[Path]:
     """A dense copy of the model, the box where OMLT looks for it, and each neuron's proven range."""
-    file, proof = read(source), verify(source)
-    statement = proof.statement
+    file = read(source)
     # OMLT works out bounds in the weights' dtype, and float32 would round them the wrong way.
     wide = Network(tuple(Layer(w.astype(np.float64), b.astype(np.float64)) for w, b in file.network.layers))
+    require_dense(wide)
+    proof = verify(source)
+    statement = proof.statement
     box = [
         {"key": k, "lower_bound": float(lo), "upper_bound": float(hi)}
         for k, (lo, hi) in enumerate(statement.box)

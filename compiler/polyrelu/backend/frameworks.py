@@ -15,13 +15,17 @@ from polyrelu_runtime.network import Network
 from .onnx_file import dense_bytes
 
 
-def dense_layers(network: Network) -> list[tuple[NDArray[np.floating], NDArray[np.floating]]]:
-    """Copies of each layer's weight [outputs, inputs] and bias. A ReLU goes between each two layers."""
+def require_dense(network: Network) -> None:
     if (size := dense_bytes(network)) > MAX_FILE_BYTES:
         raise UnmetError(
             f"dense matrices would take {size / 1e9:,.1f} GB, past the limit of 2 GB; "
             "polyrelu_runtime.modelfile.read(path).network holds sparse ones"
         )
+
+
+def dense_layers(network: Network) -> list[tuple[NDArray[np.floating], NDArray[np.floating]]]:
+    """Copies of each layer's weight [outputs, inputs] and bias. A ReLU goes between each two layers."""
+    require_dense(network)
     return [(weight.toarray(), bias.copy()) for weight, bias in network.layers]
 
 

@@ -97,7 +97,9 @@ def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
 
 
 def _write_block(graph: onnx.GraphProto, h: str, block: Block) -> str:
-    if block.columns.shape[1] > FEW_TERMS:
+    rows, terms = block.columns.shape
+    # A batched MatMul has a fixed cost for each row, and Mul and Add have one for each term.
+    if terms > FEW_TERMS or (terms > 2 and rows < 16 * terms):
         products = _emit(graph, "MatMul", block.values[:, None, :], _emit(graph, "Gather", h, block.columns))
         return _emit(graph, "Flatten", products, axis=2)
     total = ""

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 Indices = NDArray[np.int32]
 
 FEW_TERMS = 4  # up to here, whole-block products and sums beat a small matrix product for each row
-LONG_RUN = 64  # the fewest rows that earn a block of slices
+LONG_RUN = 256  # the fewest rows that earn a block of slices
 MAX_RUNS = 4  # for each fan-in
 
 
