@@ -75,7 +75,7 @@ def theorem(target: Target, eps: Sequence[float] | None, eta: float | None) -> T
                 f"eta may be at most {most} at degree {degrees[lead]}, or operands could leave [-2, 2]"
             )
     else:
-        zero = [size <= Fraction(str(e)) for size, e in zip(sizes, eps, strict=True)]
+        zero = [size <= min(Fraction(e), Fraction(str(e))) for size, e in zip(sizes, eps, strict=True)]
         etas = [
             Fraction(1, 2) if z else Fraction(str(e)) / a / max(m, 2)
             for z, e, a, m in zip(zero, eps, sizes, degrees, strict=True)

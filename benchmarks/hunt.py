@@ -1,0 +1,89 @@
+"""Hunts for a model's worst points, and measures its error there exactly. It shares no rule with the checker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyrelu_runtime.exact import evaluate, fmpq, fraction, rationalise
+from polyrelu_runtime.modelfile import ModelFile
+from polyrelu_runtime.network import Network
+from polyrelu_runtime.statement import read_problem, read_statement
+
+Matrix = NDArray[np.floating]
+Runtime = Callable[[Matrix], Matrix]  # [n, variables] in the model's dtype to [n, outputs]
+ROUNDS = 8
+KEPT = 8  # points of each output that are closed in on
+
+
+def in_numpy(network: Network) -> Runtime:
+    def run(x: Matrix) -> Matrix:
+        h = x.T
+        for k, (weight, bias) in enumerate(network.layers):
+            h = weight @ (np.maximum(h, 0) if k else h) + bias[:, None]
+        return h.T
+
+    return run
+
+
+def exactly(network: Network, point: Sequence[Fraction]) -> list[Fraction]:
+    """The outputs in exact arithmetic on the stored weights."""
+    h = list(map(fmpq, point))
+    for k, (weight, bias) in enumerate(network.layers):
+        z, cells = list(map(fmpq, bias.tolist())), weight.tocoo()
+        for row, column, value in zip(
+            cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True
+        ):
+            if not k or h[column] > 0:
+                z[row] += fmpq(value) * h[column]
+        h = z
+    return list(map(fraction, h))
+
+
+def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None) -> list[Fraction | float]:
+    """For each output, an error that really occurs: in the runtime, or in exact arithmetic.
+
+    The points are not rounded to the dtype before the polynomial sees them. A clamped model is also
+    tried far outside its box. An output that is not finite has an infinite error.
+    """
+    network, rng = file.network, np.random.default_rng(seed)
+    problem, clamp = read_problem(file.metadata), read_statement(file.metadata).clamp
+    polynomial, slack = rationalise(problem.polynomial, problem.box)
+    run, (lo, hi) = runtime or in_numpy(network), np.array(problem.box, float).T
+
+    def wide(value: Fraction) -> Any:
+        return np.longdouble(float(value)) + np.longdouble(float(value - Fraction(float(value))))
+
+    def estimate(x: Matrix) -> tuple[Matrix, Matrix]:
+        y = run(x.astype(network.dtype))
+        truth = polynomial.fold(list(x.clip(lo, hi).T.astype(np.longdouble)), wide)
+        gaps = np.stack([abs(y[:, k] - value) for k, value in enumerate(truth)], 1)
+        return y, np.nan_to_num(gaps, nan=np.inf)
+
+    share = rng.random((400, len(lo)))
+    share[::3] = (3 * share[::3] - 1).clip(0, 1)  # faces and corners
+    x = (lo + (hi - lo) * share).clip(lo, hi)
+    with np.errstate(all="ignore"):
+        if clamp:
+            x[::7] += rng.normal(size=x[::7].shape) * 10.0 ** rng.integers(-3, 37, (len(x[::7]), 1))
+        y, errors = estimate(x)
+        for step in range(ROUNDS):
+            near = np.repeat(x[np.argsort(-errors, axis=0)[:KEPT].ravel()], 16, 0)
+            near = (near + rng.normal(size=near.shape) * (hi - lo) * 0.1 * 0.3**step).clip(lo, hi)
+            x, y, errors = map(np.vstack, zip((x, y, errors), (near, *estimate(near)), strict=True))
+
+    worst: list[Fraction | float] = []
+    for k, row in enumerate(errors.argmax(0)):
+        given = list(map(Fraction, x[row].tolist()))
+        point = [min(max(value, a), b) for value, (a, b) in zip(given, problem.box, strict=True)]
+        if not np.isfinite(y[row, k]):
+            worst.append(np.inf)
+            continue
+        truth = evaluate(polynomial, point)[k]
+        outputs = Fraction(float(y[row, k])), exactly(network, given if clamp else point)[k]
+        worst.append(max(abs(output - truth) for output in outputs) - Fraction(slack[k]))
+    return worst
