@@ -18,12 +18,14 @@ from polyrelu_runtime.statement import Problem
 
 from .ir.graph import Stage
 from .ir.program import Program
+from .ir.sampling import Floats
 from .options import Options
+from .passes.analysis import Analysis
 from .passes.budget import budget
 from .passes.intervals import Span
 from .pipeline import Built, Pipeline, round_up
 from .search import textbook
-from .search.candidate import Ranked, Request
+from .search.candidate import THOROUGH, Ranked, Request
 from .search.ranking import Progress, search
 
 FLOAT32_PREMIUM = 1.25  # how much larger a float32 network may be and still be preferred
@@ -228,41 +230,48 @@ class Best(Strategy):
     def _certify(self, entry: Ranked, dtype: str, ceiling: float) -> Built | None:
         """Budget the candidate, and again with what the checker says, until it is accepted or hopeless."""
         constraints, eps = self.request.constraints(entry.analysis.residual, dtype), self.request.eps
+        plan, least = entry.plan, (0.2 if ceiling < inf else 0.02) * constraints.allowance
         for _ in range(6):
             start = perf_counter()
-            plan = budget(entry.program, entry.analysis, constraints, thorough=True)
-            if (
-                plan is None
-                or not self._shallow_enough(plan.depth)
-                or (plan.size > 1.1 * ceiling and dtype in self.nearest)
-            ):
+            plan = plan and budget(entry.program, entry.analysis, constraints, THOROUGH, like=plan)
+            if plan is None or not self._shallow_enough(plan.depth) or (plan.size > ceiling and dtype in self.nearest):
                 return None
             self.progress(f"proving in {dtype}", plan.size)
             try:
                 stages = self.pipeline.stages(entry.candidate, entry.program, plan, perf_counter() - start)
                 built, met = self._build(stages, dtype)
             except RangeError as fault:
-                constraints = replace(
-                    constraints, widened=constraints.widened | _spans(plan.program, fault.needed)
-                )
+                constraints = replace(constraints, widened=constraints.widened | _spans(plan.program, fault.needed))
                 continue
             except ProofError as fault:
                 self.fault = str(fault)
                 return None
             if met:
                 return built
-            proven = np.array(built.proof.proven)
-            # Rounding grows a little as lanes lengthen, and the forecast may be low by a factor.
-            left = np.minimum(eps - (proven - plan.errors) * 1.02, plan.errors) * 0.995
-            scaled = plan.errors * (eps - built.proof.fit) / (proven - built.proof.fit) * 0.99
-            left = np.where(left > 0.05 * eps, left, np.where(proven < 1.5 * eps, scaled / 2, 0))
-            constraints = replace(constraints, allowance=np.where(proven > eps, left, constraints.allowance))
+            # Rounding grows a little as lanes lengthen. The rest of the bound scales with the lanes' errors.
+            rounding = _rounding(built.proof, plan.program, entry.analysis)
+            lanes = np.maximum(np.subtract(built.proof.proven, built.proof.fit) - rounding, plan.errors)
+            left = (0.995 * eps - built.proof.fit - 1.08 * rounding) * plan.errors / lanes
+            allowance = np.where(np.greater(built.proof.proven, eps), np.minimum(left, 0.99 * plan.errors), constraints.allowance)
+            if not np.all(allowance >= least):
+                return None
+            constraints = replace(constraints, allowance=allowance)
         return None
 
 
 def _figures(built: Built) -> tuple[int, int, int]:
     network = built.proof.network
     return network.size, network.depth, network.neurons
+
+
+def _rounding(proof: Proof, program: Program, analysis: Analysis) -> Floats:
+    """About how much of each output's proven bound is due to rounding."""
+    found, atoms = proof.program, [atom for atom in program.atoms if atom.kind != "sum"]
+    local = found.rounding + 2 * abs(found.claim).max(1) * found.noise[: found.atoms]
+    squares = (local / np.array([atom.gain for atom in atoms]) ** 2)[~found.knot]
+    inherited = np.zeros(len(program.outputs))
+    np.maximum.at(inherited, analysis.row_output, analysis.rows @ squares)
+    return inherited + found.noise[found.atoms :]
 
 
 def _spans(program: Program, needed: dict[int, Span]) -> dict[int, Span]:

@@ -43,7 +43,7 @@ def allocate(
         else:
             lo = middle
     choice = _spend_slack(rows.tocsc(), cost, error, charged, choice)
-    if thorough and len(cost) ** 2 * rows.shape[0] <= 2e6:
+    if thorough and len(cost) <= 32:
         choice = _trade(rows.toarray(), cost, error, choice)
     chosen: Choice = options[every, choice]
     return chosen

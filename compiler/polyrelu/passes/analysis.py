@@ -136,16 +136,16 @@ class SampledAnalysis:
             forms[atoms:] -= target(points)
             return forms
 
-        wanted = [k for k, form in enumerate(program.forms) if k >= atoms or max(form) >= program.inputs]
-        rows, signs = np.repeat(wanted, 2), np.tile([1, -1], len(wanted))
-        starts = target.points[:, (signs[:, None] * heights(target.points)[rows]).argmax(1)]
-        per_round = (
-            len(rows)
-            * 5
-            * program.inputs
-            * (program.inputs + sum(map(len, program.forms)) + len(target.polynomial.nodes))
-        )
-        rounds = min(int(3e8 / per_round), 8)
+        wanted = [k for k, form in enumerate(program.forms[:atoms]) if max(form) >= program.inputs]
+        rows, signs = np.repeat(wanted, 2).astype(int), np.tile([1, -1], len(wanted))
+        sampled = heights(target.points)
+        # An error has many peaks of about one height, so it gets many starts.
+        worst = np.argsort(-abs(sampled[atoms:]), axis=1)[:, : max(24 // len(program.outputs), 2)]
+        outputs = np.repeat(np.arange(atoms, len(sampled)), worst.shape[1])
+        starts = target.points[:, np.r_[(signs[:, None] * sampled[rows]).argmax(1), worst.ravel()]]
+        rows, signs = np.r_[rows, outputs], np.r_[signs, np.sign(sampled[outputs, worst.ravel()])]
+        per_point = program.inputs + sum(map(len, program.forms)) + len(target.polynomial.nodes)
+        rounds = min(int(2e8 / (len(rows) * 5 * program.inputs * per_point)), 7)
         return climb(lambda points, k: signs[k] * heights(points)[rows[k], np.arange(len(k))], starts, rounds)
 
     def forward(self, choose: Choose, unit: float, widened: dict[int, Span]) -> Outcome:

@@ -14,7 +14,7 @@ from scipy import sparse
 from ..ir.lane import Lane
 from ..ir.program import ONE, Program, Routing, unit_scale
 from ..ir.sampling import Floats
-from .allocation import Choice, allocate, prices
+from .allocation import allocate, prices
 from .analysis import Analysis, Choose, Outcome
 from .intervals import Span
 from .routing import CLAMP_LAYERS, Router, raw_bias
@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     errors: Floats  # forecast, from the lanes alone
     size: int
     depth: int
+    limits: Limits = ()
 
 
 def with_lanes(program: Program, outcome: Outcome, routing: Routing | None = None) -> Program:
@@ -49,51 +50,46 @@ def with_lanes(program: Program, outcome: Outcome, routing: Routing | None = Non
     return replace(program, atoms=tuple(atoms), routing=routing or Routing())
 
 
-def budget(program: Program, analysis: Analysis, constraints: Constraints, thorough: bool) -> Plan | None:
-    """The smallest plan found within the allowance, or None. If none meets the depth, the shallowest."""
+def budget(
+    program: Program, analysis: Analysis, constraints: Constraints, work: float, like: Plan | None = None
+) -> Plan | None:
+    """The smallest plan found within the allowance, or None. If none meets the depth, the shallowest.
+
+    `work` is about how many edges the search may visit. It starts from a plan `like` this one, if given.
+    """
     if not np.all(constraints.allowance > 0):
         return None
-    planner = _Planner(program, analysis, constraints, thorough)
-    edges = sum(map(len, program.forms)) + 10 * len(program.atoms)
-    trials = max(min(int((4e5 if thorough else 6e3) / (edges + 20)), 1500 if thorough else 16), 6 * thorough)
-    best = planner.plan((None,) * planner.stages, min(trials, 40))
-    if best is None:
-        return None
+    planner, depth = _Planner(program, analysis, constraints), constraints.max_depth
+    trials = min(int(work / (sum(map(len, program.forms)) + 10 * len(program.atoms) + 20)), 1500)
 
     def rank(plan: Plan | None) -> tuple[float, ...]:
-        return (
-            (max(plan.depth - (constraints.max_depth or inf), 0), plan.size, plan.depth) if plan else (inf,)
-        )
+        return (max(plan.depth - (depth or inf), 0), plan.size, plan.depth) if plan else (inf,)
 
+    if like:
+        best = planner.plan(like.limits, like.program.routing, 0)
+    else:
+        best = planner.plan((None,) * planner.stages, None, min(trials, 30))
+    if best is None:
+        return planner.plan((None,) * planner.stages, None, trials) if like else None
     limits = planner.layers_used(best.program)
-    if constraints.max_depth and best.depth > constraints.max_depth:
-        limits = planner.squeeze(limits, constraints.max_depth)
-        best = min(best, planner.plan(limits, min(trials, 40)) or best, key=rank)
+    if depth and best.depth > depth:
+        limits = planner.squeeze(limits, depth)
+        best = min(best, planner.plan(limits, None, min(trials, 30)) or best, key=rank)
     # Layers cost carriers, so a stage may be better off shorter even with no limit on depth.
-    attempts, tried = min(trials // 8, 40) if thorough else 0, {limits}
-    while attempts > 0:
-        for nearby in planner.neighbours(limits, rank(best)[0] > 0 or best.depth == constraints.max_depth):
-            if nearby not in tried and attempts > 0:
-                tried.add(nearby)
-                attempts -= 1
-                if (plan := planner.plan(nearby, min(trials, 40))) and rank(plan) < rank(best):
-                    best, limits = plan, nearby
-                    break
-        else:
-            break
-    return min(best, planner.routed(best.program, best.errors, trials), key=rank) if trials > 40 else best
+    tried, queue = {limits}, list(planner.neighbours(limits, depth is not None))
+    while queue and len(tried) <= min(trials // 15, 60):
+        if (nearby := queue.pop(0)) not in tried:
+            tried.add(nearby)
+            if (plan := planner.plan(nearby, best.program.routing, 12 if depth else 0)) and rank(plan) < rank(best):
+                best, queue = plan, list(planner.neighbours(nearby, depth is not None))
+    if trials > 30:
+        best = min(best, planner.plan(best.limits, best.program.routing, trials, trade=True) or best, key=rank)
+    return best
 
 
 class _Planner:
-    def __init__(
-        self, program: Program, analysis: Analysis, constraints: Constraints, thorough: bool
-    ) -> None:
-        self.program, self.analysis, self.constraints, self.thorough = (
-            program,
-            analysis,
-            constraints,
-            thorough,
-        )
+    def __init__(self, program: Program, analysis: Analysis, constraints: Constraints) -> None:
+        self.program, self.analysis, self.constraints = program, analysis, constraints
         self.stage, scales = program.stages(), list(unit_scale(program.box))
         self.stages = max(self.stage)
         self.column = {value: k for k, value in enumerate(analysis.squares)}
@@ -103,52 +99,54 @@ class _Planner:
         self.peers = Counter(self.stage[value] for value in analysis.squares)
         self.rows = sparse.diags_array(1 / constraints.allowance[analysis.row_output]) @ analysis.rows
         self.price = prices(self.rows)
-        # The ranges that operands take when each lane has its fair share of the error.
-        fair = 1 / self.price
-        self.spans = self._forward(
-            lambda v, s: Lane(*s, (2 + int(min((s[1] - s[0]) / (8 * fair[self.column[v]]) ** 0.5, 1e9)),))
-        ).spans
+        self.tighten = np.ones(len(constraints.allowance))
+        self.spans = self._forward(self._fair_lane).spans
+
+    def _fair_lane(self, value: int, span: Span) -> Lane:
+        """One with its fair share of the error, to learn what ranges its readers will see."""
+        pieces = (span[1] - span[0]) * (self.price[self.column[value]] / 8) ** 0.5
+        return Lane(*span, (2 + int(min(1e9, pieces)),))
 
     def _forward(self, choose: Choose) -> Outcome:
         return self.analysis.forward(choose, self.constraints.unit, self.constraints.widened)
 
-    def plan(self, limits: Limits, trials: int) -> Plan | None:
-        squares, spans, allowance = self.analysis.squares, self.spans, self.constraints.allowance
-        if not squares:
-            return self.routed(with_lanes(self.program, Outcome(spans, {}, allowance)), 0 * allowance, trials)
-        zeros = [locate_zero(bias, spans[value]) for value, bias in zip(squares, self.bias, strict=True)]
+    def plan(self, limits: Limits, routing: Routing | None, trials: int, trade: bool = False) -> Plan | None:
+        outcome = self._lanes(limits, trade) if self.analysis.squares else self._forward(self._fair_lane)
+        if outcome is None:
+            return None
+        program = with_lanes(self.program, outcome)
+        routing, timing = Router(program, self.constraints.clamp).best(routing, self.constraints.max_depth, trials)
+        return Plan(replace(program, routing=routing), outcome.errors, timing.size, timing.depth, limits)
+
+    def _lanes(self, limits: Limits, trade: bool) -> Outcome | None:
+        squares, allowance = self.analysis.squares, self.constraints.allowance
+        zeros = [locate_zero(bias, self.spans[value]) for value, bias in zip(squares, self.bias, strict=True)]
         menus = [
             menu(Operand(weights, zero, limits[self.stage[v] - 1], round(8 / self.peers[self.stage[v]]) / 8))
             for v, weights, zero in zip(squares, self.weights, zeros, strict=True)
         ]
-        cost = np.full((len(squares), max(len(m.cost) for m in menus)), np.inf)
-        error, tighten = cost.copy(), np.ones(len(allowance))
+        cost, error = np.full((2, len(squares), max(len(options.cost) for options in menus)), np.inf)
+        for k, (value, options) in enumerate(zip(squares, menus, strict=True)):
+            cost[k, : len(options.cost)] = options.cost
+            error[k, : len(options.cost)] = options.errors(self.spans[value])
+
+        def lane(value: int, span: Span) -> Lane:
+            k = self.column[value]
+            return menus[k].lane(chosen[k], span, zeros[k], self.bias[k])
+
+        tighten = np.ones(len(allowance)) if len(squares) < 30 else self.tighten
         for attempt in range(12):
-            for k, (value, options) in enumerate(zip(squares, menus, strict=True)):
-                cost[k, : len(options.cost)], error[k, : len(options.cost)] = (
-                    options.cost,
-                    options.errors(spans[value]),
-                )
             rows = sparse.diags_array(tighten[self.analysis.row_output]) @ self.rows
-            choice = allocate(rows, self.price * tighten.min(), cost, error, self.thorough)
-            if choice is None:
+            if (choice := allocate(rows, self.price * tighten.min(), cost, error, trade)) is None:
                 return None
-
-            def lane(value: int, span: Span, choice: Choice = choice) -> Lane:
-                k = self.column[value]
-                return menus[k].lane(choice[k], span, zeros[k], self.bias[k])
-
+            chosen = choice.tolist()
             outcome = self._forward(lane)
             if np.all(outcome.errors <= allowance):
-                return self.routed(with_lanes(self.program, outcome), outcome.errors, trials)
+                return outcome
             # Coarse lanes widen their readers' ranges, and the errors of two operands multiply.
             excess = np.nan_to_num(outcome.errors / allowance, nan=4.0)
             tighten *= np.where(excess > 1, np.minimum(excess, 4) * (1 + 0.002 * 2**attempt), 1)
         return None
-
-    def routed(self, program: Program, errors: Floats, trials: int) -> Plan:
-        routing, timing = Router(program, self.constraints.clamp).best(self.constraints.max_depth, trials)
-        return Plan(replace(program, routing=routing), errors, timing.size, timing.depth)
 
     def layers_used(self, program: Program) -> Limits:
         used = [1] * self.stages

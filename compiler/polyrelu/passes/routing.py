@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 from math import inf
 from typing import NamedTuple
 
@@ -159,38 +160,37 @@ class Router:
                 size += width[value] + carried[value] - end[value] - 1 + (value < d and self.signed[value])
         return Timing(size, last + 1, due, reads)
 
-    def best(self, max_depth: int | None, trials: int) -> tuple[Routing, Timing]:
+    def best(self, start: Routing | None, max_depth: int | None, trials: int) -> tuple[Routing, Timing]:
         """Flip choices, whole stages at a time and then singly, for as long as it helps and `trials` last."""
 
         def rank(timing: Timing) -> tuple[float, ...]:
             return max(timing.depth - (max_depth or inf), 0), timing.size, timing.depth
 
         wide = frozenset(f for f in self.taps if len(self.reads[f]) > 5)
-        routing = Routing(
+        routing = start or Routing(
             wide if max_depth is None else frozenset(), frozenset([*range(self.program.inputs), *self.sums])
         )
-        timing, moves, since = self.time(routing), list(self._moves()), 0
-        for k in range(trials if moves else 0):
-            field, values, switch_on = moves[k % len(moves)]
+        timing, moves, since = self.time(routing), list(self._moves() if trials else ()), 0
+        for field, values, switch_on in cycle(moves):
+            if trials <= 0 or since >= len(moves):
+                break
             current = getattr(routing, field)
             changed = (
                 current ^ values if switch_on is None else current | values if switch_on else current - values
             )
             since += 1
             if changed != current:
-                trial = routing._replace(**{field: changed})
+                trial, trials = routing._replace(**{field: changed}), trials - 1
                 if rank(result := self.time(trial)) < rank(timing):
                     routing, timing, since = trial, result, 0
-            if since >= len(moves):
-                break
         return routing, timing
 
     def _moves(self) -> Iterator[tuple[str, frozenset[int], bool | None]]:
         stage, d = self.program.stages(), self.program.inputs
         choices = [
             ("inlined", self.groups),
-            ("held", [*range(d), *self.sums]),
             ("gathered", self.sums),
+            ("held", [*range(d), *self.sums]),
             ("gathered", list(self.taps)),
             ("gathered", [f for f in self.taps if len(self.reads[f]) > 2]),
         ]

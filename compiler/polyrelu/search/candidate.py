@@ -18,6 +18,8 @@ from ..passes.analysis import Analysis, IntervalAnalysis, SampledAnalysis
 from ..passes.budget import Constraints, Plan, budget
 from ..passes.routing import share
 
+QUICK, THOROUGH = 5e3, 1.5e5  # the budget's work
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -71,7 +73,7 @@ class Ranked:
                 self.program, 0 * self.request.eps if dropped is None else dropped
             )
         constraints = self.request.constraints(self.analysis.residual)
-        self.plan = budget(self.program, self.analysis, constraints, self.refined)
+        self.plan = budget(self.program, self.analysis, constraints, THOROUGH if self.refined else QUICK)
 
     def refine(self) -> Ranked:
         if not self.refined:

@@ -33,7 +33,7 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
         others = list(_programs(request, rest))
         for quadratic in (False, True):
             lanes = quadratic or any(other.atoms for other in others)
-            for share in (0.55, 0.7, 0.85) if lanes else (1.0, 0.9):
+            for share in (0.55, 0.7, 0.85) if lanes else (1.0, 0.9, 0.75, 0.55):
                 for other in others:
                     build = _Builder(other)
                     if build.add_splines(parts, room * share, quadratic, ceiling):

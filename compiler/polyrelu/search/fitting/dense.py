@@ -53,12 +53,23 @@ class Shape:
         return [(slice(a, b), slice(self.first + a, self.first + b), bool(self.square[a])) for a, b in pairwise(ends)]
 
     @cached_property
+    def row_level(self) -> NDArray[np.intp]:
+        """With the outputs above every atom."""
+        found: NDArray[np.intp] = np.r_[self.level, np.full(len(self.mask) - len(self.level), 1000)]
+        return found
+
+    @cached_property
+    def named(self) -> Mask:
+        """The squares that read a sum of their own stage: the halves of a product."""
+        found: Mask = (self.mask[:, self.first :] & (self.level == self.row_level[:, None] - 1)).any(1)
+        return found & (self.row_level % 2 == 0)
+
+    @cached_property
     def possible(self) -> Mask:
-        """The weights that could be added. A square that reads a sum of its own stage reads only those."""
-        rows = np.r_[self.level, np.full(len(self.mask) - len(self.level), 999)][:, None]
+        """The weights that exist or could be added."""
         columns = np.r_[-2, np.zeros(self.first - 1), self.level]
-        named = (self.mask & (columns == rows - 1)).any(1, keepdims=True)
-        found: Mask = self.mask | (columns == -2) | (columns < rows) & (columns % 2 == 0) & ~named
+        lower = (columns < self.row_level[:, None]) & (columns % 2 == 0) & ~self.named[:, None]
+        found: Mask = self.mask | lower | (columns == -2)
         return found
 
     def forward(self, weights: Floats, inputs: Floats) -> Pass:

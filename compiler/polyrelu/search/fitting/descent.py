@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ...ir.sampling import Floats
 from .dense import Dense, Pass, Shape
 
 LEVEL = 3 / np.log(2)  # nonzeros for each factor of e in a lane's accuracy
+# What a mean squared error of eps² costs each square: more in many variables, where peaks stand out further.
+PEAKS = (70, 150)
 KNEE = 0.05  # a weight of about this share of its row costs half of what a large one does
 
 
@@ -57,18 +59,21 @@ class Descent:
         self.shape, self.data, self.meter = dense.shape, data, meter
         shape, squares = dense.shape, max(int(dense.shape.square.sum()), 1)
         self.rows, self.columns = np.nonzero(shape.mask)
-        self.stiffness = np.sqrt(data.emphasis * (60 * (squares + 2) / data.wanted.size)) / tolerance
+        self.stiffness = np.sqrt(data.emphasis * (PEAKS[len(data.points) > 2] * (squares + 2) / data.wanted.size)) / tolerance
         self.fineness = shape.square * (squares / np.sqrt(len(data.wanted)) / tolerance)
         # A weight is large or small beside the spread of its row.
         values, forms = shape.forward(dense.weights, data.points)
         spread = np.r_[np.ones(len(shape.level)), data.wanted.std(1) + tolerance]
-        self.scale = np.r_[1, values[1:].std(1) + 1e-100][self.columns] / spread[self.rows]
-        self.price = sparsity * weight_costs(shape)[self.rows, self.columns] / np.log(1 + 1 / KNEE)
-        self.same_atom = (self.rows[:, None] == self.rows) & (self.rows < len(shape.level))
+        self.scales = np.r_[1, values[1:].std(1) + 1e-100] / spread[:, None]
+        self.prices = sparsity * weight_costs(shape) / np.log(1 + 1 / KNEE)
+        self.scale, self.price = self.scales[self.rows, self.columns], self.prices[self.rows, self.columns]
+        self.pairs = np.nonzero((self.rows[:, None] == self.rows) | (self.columns[:, None] == self.columns))
+        self.spread, self.faint = spread, tolerance / squares / 10
         count, points = len(self.rows), data.wanted.size
         self.pass_work = 12 * len(shape.blocks) + 25 + points * (len(forms) * (len(values) / 9000 + 0.004))
         self.step_work = 120 + 3 * self.pass_work + count * (points * (count / 36000 + 0.0015) + count * (count / 70000 + 0.005))
-        self.state, self.damping = self._state(dense.weights), 1.0
+        self.state = self._state(dense.weights)
+        self.damping = 1 + float(self.state.residual @ self.state.residual) / 20
 
     @property
     def dense(self) -> Dense:
@@ -104,20 +109,33 @@ class Descent:
         on_by_atom = (pull / moments[1] / n)[:, None, None] * (by_atom * by_atom * by_atom)
         lanes = self.shape.pull_back(weights, forward, by_atom, by_form, on_by_atom, on_forms)
         sizes = abs(flat) * self.scale
-        ridge = self.price * self.scale**2 / (sizes + KNEE) / (sizes + 1e-5) / 2
+        ridge = self.price * self.scale**2 / (sizes + KNEE) / (sizes + 3e-4) / 2
         gradient = jacobian @ residual + lanes[self.rows, self.columns] / 2 + ridge * flat
         hessian = jacobian @ jacobian.T
-        # Scaling an atom changes nothing, so its size is held still.
-        along = flat * self.scale**2 * (self.columns > 0)
-        along *= 10 / (np.bincount(self.rows, along * flat)[self.rows] + 1e-100)
-        hessian += self.same_atom * np.outer(along, along)
         hessian.flat[:: len(flat) + 1] += ridge
         self.meter.spent += self.step_work
         return jacobian, gradient, hessian
 
-    def _factor(self, hessian: Floats, damping: float) -> Floats | None:
+    def _metric(self) -> Floats:
+        """A step's length, at `pairs`: how much it changes each form and each sensitivity, for their sizes.
+
+        That is also about the curvature of the lanes' cost.
+        """
+        state, (a, b) = self.state, self.pairs
+        atoms, n = state.centred.shape
+        by_form = state.by_form.reshape(len(state.by_form), -1)
+        values, sensitivities = state.forward.values @ state.forward.values.T, by_form @ by_form.T
+        by_row = np.r_[1 / (np.square(state.centred).sum(1) + 1e-100), 1 / n / self.spread[atoms:] ** 2]
+        keen = np.square(state.by_atom).sum((1, 2)) + n * self.faint**2
+        by_column = np.r_[np.zeros(self.shape.first), 0.5 / keen]
+        rows, columns = (self.rows[a], self.rows[b]), (self.columns[a], self.columns[b])
+        metric: Floats = (rows[0] == rows[1]) * by_row[rows[0]] * values[columns] * (1 + 1e-3 * (a == b))
+        return metric + (columns[0] == columns[1]) * by_column[columns[0]] * sensitivities[rows]
+
+    def _factor(self, hessian: Floats, metric: Floats, damping: float) -> Floats | None:
         damped = hessian.copy()
-        damped.flat[:: len(damped) + 1] += damping * self.scale**2 + 1e-13 * hessian.diagonal()
+        damped.flat[:: len(damped) + 1] *= 1 + 1e-13
+        damped[self.pairs] += damping * metric
         factor, failed = dpotrf(damped.T, lower=1, overwrite_a=1, clean=0)
         return None if failed else factor
 
@@ -132,9 +150,9 @@ class Descent:
         return self
 
     def _step(self) -> float:
-        jacobian, gradient, hessian = self._system()
+        (jacobian, gradient, hessian), metric = self._system(), self._metric()
         for _ in range(7):
-            if (factor := self._factor(hessian, self.damping)) is not None:
+            if (factor := self._factor(hessian, metric, self.damping)) is not None:
                 step = -dpotrs(factor, gradient, lower=1)[0]
                 aim, weights = self.state.residual + step @ jacobian, self.state.weights.copy()
                 # The exact fits form a curved surface. Corrections bring a long step back to it.
@@ -143,31 +161,20 @@ class Descent:
                     miss = self._residual(self.shape.forward(weights, self.data.points)) - aim
                     step = -dpotrs(factor, jacobian @ miss, lower=1)[0]
                 weights[self.rows, self.columns] += step
+                weights[abs(weights) < 1e-30] = 0  # subnormal products are very slow
                 self.meter.spent += 2 * self.pass_work + len(step) * (len(step) ** 2 / 70000 + len(miss) / 1500)
                 if (state := self._state(weights)).cost < self.state.cost:
                     self.state, self.damping = state, max(self.damping / 3, 0.3)
                     break
-            self.damping *= 5
+            self.damping = min(self.damping * 5, 1e12)
         return self.state.cost
 
-    def without_weights(self, most: int, barred: Floats) -> tuple[Dense, list[tuple[int, int]]]:
-        """Drop up to `most` weights that others can make up for, by the optimal brain surgeon's rule."""
-        factor = self._factor(self._system()[2], 2.0)
-        if factor is None:
-            return self.dense, []
-        inverse = np.tril(dpotri(factor, lower=1)[0])
-        inverse += np.tril(inverse, -1).T
-        weights, mask, cells = self.state.weights.copy(), self.shape.mask.copy(), (self.rows, self.columns)
-        flat, worth, dropped = weights[cells], weight_costs(self.shape)[cells] * (barred[cells] == 0), []
-        for _ in range(most):
-            gain = np.where(worth > 0, worth - flat**2 / np.maximum(inverse.diagonal(), 1e-300), -np.inf)
-            if gain[k := int(gain.argmax())] < (0.5 if dropped else -4):
-                break
-            column = inverse[k] / inverse[k, k]
-            flat, worth[k] = flat - flat[k] * column, 0
-            inverse -= np.outer(column, inverse[k])
-            dropped.append((int(self.rows[k]), int(self.columns[k])))
-            mask[dropped[-1]] = False
-            self.meter.spent += 20 + len(flat) ** 2 / 800
-        weights[cells] = flat
-        return Dense(self.shape, weights).masked(mask), dropped
+    def linearised(self) -> tuple[Floats, Floats | None]:
+        """The residual's Jacobian, and the Cholesky factor of the cost's curvature."""
+        jacobian, _, hessian = self._system()
+        return jacobian, self._factor(hessian, self._metric(), 2.0)
+
+    @property
+    def error(self) -> float:
+        """Root mean square, in units of eps."""
+        return float(np.sqrt(np.mean(np.square(self.state.residual / self.stiffness.ravel()))))

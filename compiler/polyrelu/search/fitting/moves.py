@@ -12,7 +12,7 @@ from .dense import Dense, Shape
 Rng = np.random.Generator
 
 
-def _extended(dense: Dense, levels: Sequence[int]) -> tuple[Dense, np.typing.NDArray[np.intp]]:
+def extended(dense: Dense, levels: Sequence[int]) -> tuple[Dense, np.typing.NDArray[np.intp]]:
     """With new atoms that have no weights yet, and their rows."""
     shape, atoms = dense.shape, len(dense.shape.level)
     level = np.r_[shape.level, levels].astype(np.intp)
@@ -27,7 +27,7 @@ def _extended(dense: Dense, levels: Sequence[int]) -> tuple[Dense, np.typing.NDA
 
 def add_squares(dense: Dense, stage: int, paired: bool, rng: Rng, points: Floats, size: float) -> Dense:
     """A random square, or the two of a product, that outputs read with weights of about `size`."""
-    dense, rows = _extended(dense, [2 * stage - 1] * 2 + [2 * stage] * 2 if paired else [2 * stage])
+    dense, rows = extended(dense, [2 * stage - 1] * 2 + [2 * stage] * 2 if paired else [2 * stage])
     shape, weights, mask = dense.shape, dense.weights.copy(), dense.shape.mask.copy()
     values = shape.forward(weights, points).values
     column_level = np.r_[0, np.zeros(shape.first - 1), shape.level]
@@ -61,15 +61,6 @@ def fresh(counts: Sequence[int], paired: bool, rng: Rng, points: Floats, wanted:
 
 def counts_of(dense: Dense) -> list[int]:
     return [int(count) for count in np.bincount(dense.shape.level[dense.shape.square]) if count]
-
-
-def grow(dense: Dense, rng: Rng, points: Floats, size: float) -> Dense:
-    """About a fifth more squares."""
-    stages, d = np.unique(dense.shape.level[dense.shape.square]) // 2, len(points)
-    for _ in range(1 + int(dense.shape.square.sum()) // 6):
-        spans_all = np.count_nonzero(dense.shape.level == 2) >= d * (d + 1) // 2 and len(stages) > 1
-        dense = add_squares(dense, int(rng.choice(stages[int(spans_all) :])), False, rng, points, 0.1 * size)
-    return dense
 
 
 def densified(dense: Dense, most: int, rng: Rng) -> Dense:

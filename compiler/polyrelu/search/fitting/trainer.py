@@ -7,11 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ir.sampling import Floats, box_points
+from ...ir.sampling import Floats, box_points, climb
 from ..candidate import Request
-from . import moves
+from . import moves, surgery
 from .dense import Dense
 from .descent import LEVEL, Data, Descent, Meter, weight_costs
+
+
+import os
+DEBUG = os.environ.get("DBG") == "2"
+LARGEST_MISS = 0.6
+MOST_UNKNOWNS = 600
+
+
+class Recipe(NamedTuple):
+    looseness: float  # of the first tolerance, as a share of the loosest
+    sparsity: float  # the weight on the count of weights
+    stages: int  # the most that growth may reach
+    deadline: float  # on the meter
 
 
 class Fit(NamedTuple):
@@ -20,24 +33,23 @@ class Fit(NamedTuple):
     dense: Dense
     miss: float
     size: float
-    demand: Floats
 
 
 class Trainer:
     def __init__(self, request: Request, rng: np.random.Generator, meter: Meter) -> None:
-        target, self.rng, self.meter = request.target, rng, meter
-        d = len(target.box)
+        self.request, self.rng, self.meter = request, rng, meter
+        d, self.terms = len(request.target.box), sum(map(len, request.target.series or ()))
         self.pool = box_points(d, {1: 400, 2: 1500}.get(d, 4000), seed=1)
-        self.pool = self.pool[:, rng.permutation(self.pool.shape[1])] if d == 1 else self.pool[:, ::-1]
-        self.wanted = target(self.pool) / request.eps[:, None]
+        self.pool = self.pool[:, rng.permutation(self.pool.shape[1])] if d == 1 else self.pool[:, ::-1].copy()
+        self.wanted = self.evaluate(self.pool)
         self.loosest = max(float(self.wanted.std(1).max()) / 30, 1.0)
         self.chosen, self.emphasis = np.arange(0), np.ones(0)
 
     def _choose_points(self, dense: Dense) -> None:
         d, outputs, unknowns = len(self.pool), len(self.wanted), int(dense.shape.mask.sum())
         space = comb(d + 2 ** len(np.unique(dense.shape.level[dense.shape.square])), d)
-        count = int(min(max(min(3 * space, 3 * unknowns / outputs**0.5) + 30, 100 * (d == 1)), self.pool.shape[1] * 0.8))
-        if count > len(self.chosen):
+        count = int(min(max(min(3 * space, 3 * unknowns / outputs**0.5) + 30, 100 * (d == 1)), self.pool.shape[1] * 0.6))
+        if count > 1.15 * len(self.chosen):
             spaced = np.argsort(self.pool[0])[np.linspace(0, self.pool.shape[1] - 1, count).astype(int)]
             self.chosen = spaced if d == 1 else np.r_[self.chosen, np.setdiff1d(np.arange(count), self.chosen)[: count - len(self.chosen)]]
             self.emphasis = np.ones((outputs, count))
@@ -50,6 +62,8 @@ class Trainer:
     def assess(self, dense: Dense, learn: bool = False) -> Fit:
         """Judge on all the points. To `learn` is to take on the worst, and to weigh errors towards a minimax fit."""
         shape, squares = dense.shape, max(int(dense.shape.square.sum()), 1)
+        if learn and len(self.pool) > 2:
+            self._hunt(dense)
         forms = shape.forward(dense.weights, self.pool).forms
         errors = np.nan_to_num(abs(forms[len(shape.level) :] - self.wanted), nan=1e100)
         miss, seen = float(errors.max()), forms[:, self.chosen]
@@ -60,7 +74,27 @@ class Trainer:
         self.meter.spent += 150 + forms.size * (shape.mask.shape[1] / 12000 + 0.003) + keen.size / 200
         if learn and miss > 0.02:
             self._learn(errors)
-        return Fit(dense, miss, size if miss < 0.85 else inf, demand)
+        return Fit(dense, miss, size if miss < 0.7 else inf)
+
+    def _hunt(self, dense: Dense) -> None:
+        """Climb to the worst points, which samples in many variables miss, and keep them in the pool."""
+
+        def errors(points: Floats, wanted: Floats) -> Floats:
+            found: Floats = abs(dense.shape.forward(dense.weights, points).forms[-len(wanted) :] - wanted).max(0)
+            self.meter.spent += 100 + points.shape[1] * (dense.weights.size / 12000 + 0.05)
+            return found
+
+        known = errors(self.pool, self.wanted)
+        if known.max() > 0.05:
+            starts = self.pool[:, self.rng.choice(np.argsort(-known)[:100], 12, replace=False)]
+            worst = climb(lambda points, _: errors(points, self.evaluate(points)), starts, 3)
+            places = self.rng.choice(np.setdiff1d(np.argsort(known)[: len(known) // 2], self.chosen), 12)
+            self.pool[:, places] = worst
+            self.wanted[:, places] = self.evaluate(self.pool[:, places])
+
+    def evaluate(self, points: Floats) -> Floats:
+        self.meter.spent += 80 + points.shape[1] * self.terms / 250
+        return self.request.target(points) / self.request.eps[:, None]
 
     def _learn(self, errors: Floats) -> None:
         worst, inside = errors.max(0), errors[:, self.chosen]
@@ -74,42 +108,62 @@ class Trainer:
             self.chosen[spare], emphasis[:, spare] = new, 2
         self.emphasis = emphasis / emphasis.mean()
 
-    def settle(self, dense: Dense, looseness: float, sparsity: float, ceiling: float, most_unknowns: int) -> Fit:
-        """Tighten the tolerance by stages, and add squares when the fit stalls, until it would pass the ceiling."""
-        self.chosen, tolerance, stalls = np.arange(0), max(looseness * self.loosest, 1.0), 0
-        steps = 12 + int(dense.shape.mask.sum()) // 25
-        for _ in range(40):
-            run = self.descent(dense, tolerance, sparsity).run(steps, 0.15)
-            dense, last = run.dense, float(np.sqrt(np.mean((run.state.residual / run.stiffness.ravel()) ** 2)))
-            if last < 0.3 * tolerance and tolerance > 1:
-                tolerance, stalls = max(tolerance / (4 if last > 0.02 * tolerance else 30), 1.0), 0
-                continue
-            fit = self.assess(dense, learn=last < 0.4)
-            stalls += 1
-            if tolerance <= 1 and fit.miss < 0.6:
+    def settle(self, dense: Dense, recipe: Recipe, ceiling: float) -> Fit:
+        """Tighten the tolerance by stages, adding and dropping squares and weights, until the program fits.
+
+        Gives up once it is clear that the size will pass the ceiling.
+        """
+        self.chosen, self.tolerance = np.arange(0), max(recipe.looseness * self.loosest, 1.0)
+        fit, waited, barren = Fit(dense, inf, inf), 0, False
+        ungrown: Descent | None = None  # to go back to, should the new squares not pay
+        for _ in range(80):
+            if self.tolerance < 0.2 or self.meter.spent > recipe.deadline or not dense.shape.square.any():
                 break
-            if last < 0.3 and stalls < 5:
-                tolerance = max(tolerance / 1.3, 0.5)
-            elif stalls > 1:
-                lanes = LEVEL * np.log1p(fit.demand * len(fit.demand)).sum()
-                if fit.size < inf or lanes + 0.7 * min(dense.shape.mask.sum(), 5 * len(fit.demand)) + 10 > ceiling:
+            run, waited = self.descent(dense, self.tolerance, recipe.sparsity), waited + 1
+            before, squares = run.state.cost, int(dense.shape.square.sum())
+            gained = before - run.run(8, 0.15).state.cost
+            calm = (waited > 3 and gained < 0.2 * before) or gained < 1.5 + 0.2 * squares + 0.03 * (run.state.residual @ run.state.residual)
+            if DEBUG: print(f"      tol {self.tolerance:.3g} err {run.error:.3g} miss {fit.miss:.2g} {moves.counts_of(dense)} w{len(run.rows)} cost {before:.0f}>{run.state.cost:.0f} {self.meter.spent/1e6:.2f}")
+            if ungrown and (calm or not np.isfinite(gained)):
+                barren = not run.state.cost < ungrown.state.cost - 2
+                run, ungrown = ungrown if barren else run, None
+            if not np.isfinite(run.state.cost):
+                break
+            if run.error < 0.4 and not ungrown:
+                fit = self.assess(run.dense, learn=True)
+                if fit.miss < LARGEST_MISS and self.tolerance <= 1 and (calm or waited > 2):
                     break
-                if dense.shape.mask.sum() > most_unknowns:
-                    break
-                dense, stalls = moves.grow(dense, self.rng, self.pool[:, self.chosen], last), 0
-        self.tolerance = min(tolerance, 1.0)
-        return self.assess(dense)
+            lanes = LEVEL * np.log1p(run.state.demand * max(self.tolerance, 1)).sum()
+            if calm and lanes + min(len(run.rows), 4 * squares) > 1.2 * ceiling:
+                break
+            if calm and not barren and run.error > 0.08 * self.tolerance and len(run.rows) < MOST_UNKNOWNS:
+                if found := surgery.sprouts(run, recipe.stages)[: 1 + squares // 6]:
+                    dense, ungrown, waited = surgery.with_sprouts(run.dense, found), run, 0
+                    continue
+            dense = moves.without_faint_squares(surgery.rewired(run, MOST_UNKNOWNS), run.state.demand, run.data.points)
+            if ungrown:
+                continue
+            if calm and run.error > 1.5 * self.tolerance:
+                break  # a dead end: neither new squares nor further steps help
+            if self.tolerance > 1 and (calm or run.error < 0.08 * self.tolerance):
+                tighter = min(self.tolerance / 3, max(8 * run.error, self.tolerance / 30))
+                self.tolerance, waited, barren = max(tighter, 1.0), 0, False
+            elif calm and waited > 2:
+                self.tolerance, waited, barren = self.tolerance / 1.4, 0, False
+        return fit
 
     def prune(self, fit: Fit) -> Fit:
-        """Drop squares and weights for as long as that makes the network smaller."""
-        for sparsity in (1.0, 1.0, 1.0):
-            dense = moves.without_faint_squares(fit.dense, fit.demand, self.pool[:, self.chosen])
-            run = self.descent(dense, self.tolerance, sparsity).run(15, 0.1)
-            trial = self.assess(run.dense, learn=True)
-            fit = trial if trial.size < fit.size + 3 else fit
-        batch, failures, barred = max(int(fit.dense.shape.mask.sum()) // 3, 1), 0, np.zeros(fit.dense.weights.shape)
+        """Drop weights for as long as that makes the network smaller."""
+        self.tolerance = min(self.tolerance, 1.0)
+        for _ in range(2):
+            run = self.descent(fit.dense, self.tolerance, 1.0).run(12, 0.1)
+            dense = moves.without_faint_squares(surgery.rewired(run, 0), run.state.demand, run.data.points)
+            if dense.shape.square.any():
+                trial = self.assess(self.descent(dense, self.tolerance, 1.0).run(3, 0.1).dense, learn=True)
+                fit = trial if trial.size < fit.size + 3 else fit
+        batch, failures, barred = max(int(fit.dense.shape.mask.sum()) // 3, 1), 0, np.zeros(fit.dense.weights.shape, bool)
         while failures < 3:
-            dense, dropped = self.descent(fit.dense, self.tolerance, 0.0).without_weights(batch, barred)
+            dense, dropped = surgery.without_weights(self.descent(fit.dense, self.tolerance, 0.0), batch, barred)
             if not dropped:
                 break
             dense = dense.tidy()
@@ -119,7 +173,7 @@ class Trainer:
             if trial.size > fit.size and trial.miss < 3:
                 trial = self.assess(self.descent(trial.dense, self.tolerance, 0.0).run(6, 0.2).dense, learn=True)
             if trial.size < fit.size:
-                fit, barred = trial, barred if barred.shape == dense.weights.shape else np.zeros(dense.weights.shape)
+                fit, barred = trial, barred if barred.shape == dense.weights.shape else np.zeros(dense.weights.shape, bool)
             elif len(dropped) > 1:
                 batch = len(dropped) // 3 + (len(dropped) < 3)
             else:
