@@ -112,11 +112,12 @@ def _slices(made: Figure, sampler: Sampler, output: int) -> None:
     variables = sampler.movers(worst, output, MOST_SLICES)
     margins: dict[str, Any] = {"top": 0.83, "bottom": 0.1, "wspace": 0.1, "hspace": 0.18}
     grid = made.add_gridspec(2, len(variables), left=0.075, right=0.76, **margins)
-    above, below = np.asarray(grid.subplots(sharex="col", sharey="row"))
+    above, below = grid.subplots(sharex="col", sharey="row", squeeze=False)
     for k, variable in enumerate(variables):
         values = sampler.along(worst, variable, int(np.clip(sampler.count // 40, 25, 400)))
         _line(above[k], below[k], sampler, values, variable, output)
         below[k].locator_params(nbins=4)
+        above[k].locator_params("y", nbins=4)
     above[0].set_ylabel("value")
     below[0].set_ylabel("network − polynomial")
     chosen = f", along {len(variables)} of {len(sampler.free):,} variables" * (

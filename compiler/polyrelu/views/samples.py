@@ -92,4 +92,6 @@ class Sampler:
         unit = np.tile(start[:, None, None], (1, len(self.free), 4))
         unit[self.free, np.arange(len(self.free))] = [-1, -0.4, 0.3, 1]
         values = self._network(unit.reshape(len(start), -1))[output].reshape(-1, 4)
-        return sorted(self.free[k] for k in np.argsort(-np.ptp(values, axis=1), kind="stable")[:most])
+        moves = np.ptp(values, axis=1)
+        ranked = np.argsort(-moves, kind="stable")[: np.clip(np.count_nonzero(moves), 1, most)]
+        return sorted(self.free[k] for k in ranked)

@@ -11,7 +11,7 @@ from polyrelu_runtime.network import Layer, Network
 MOST_LAYERS = 64
 MOST_CELLS = 96  # along a side; in a larger layer a cell stands for several weights
 SIDE = 150  # pixels along the longest side of any layer, unless cells would pass CELL
-CELL = 11
+CELL = 12
 COLOURS = {1: "#1f5fa8", -1: "#e08a1e"}
 
 

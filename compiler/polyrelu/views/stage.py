@@ -53,9 +53,12 @@ class StageView(Stage):
         return graph.inputs + len(graph.forms), sum(len(form) - (ONE in form) for form in graph.forms)
 
     def nodes(self) -> Iterator[Node]:
-        measured = self.lineage.measured
+        if not isinstance(self.graph, Program):
+            yield from nodes(self.graph)
+            return
         for k, node in enumerate(nodes(self.graph)):
-            yield node._replace(facts=(node.facts or {}) | measured[k]) if k in measured else node
+            facts = (node.facts or {}) | self.lineage.measured.get(k, {})
+            yield node._replace(facts=facts, origin=node.origin if self.lineage.scheduled else None)
 
     def lines(self, most: int | None = None) -> Iterator[str]:
         """One for each node, up to `most`, then one for each output."""

@@ -1,0 +1,47 @@
+import pytest
+from typer.testing import CliRunner
+
+import polyrelu
+from polyrelu.cli import app
+
+
+@pytest.fixture(scope="session")
+def camel():
+    text = "f = 4*x^2 - 2.1*x^4 + x^6/3 + x*y - 4*y^2 + 4*y^4"
+    return polyrelu.compile(text, domain={"x": (-3, 3), "y": (-2, 2)}, eps=0.5, effort=0)
+
+
+@pytest.fixture(scope="session")
+def chains():
+    return polyrelu.compile("x^2*y - 3*x*y + y", strategy="textbook", eta=0.01)
+
+
+@pytest.fixture(scope="session")
+def spline():
+    model = polyrelu.compile("x^7 - x^4 + x^3", eps=0.02)
+    assert any(node.op == "knot" for node in model.stages["square"].nodes())
+    return model
+
+
+@pytest.fixture(scope="session")
+def tangle():
+    """Too many squares to draw one by one."""
+    return polyrelu.compile("(x + y + z + 1)^5", strategy="textbook", eta=0.01)
+
+
+@pytest.fixture(scope="session")
+def odd_name():
+    return '<b>&amp;"\\N$_$</svg>温'
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    return run
