@@ -35,7 +35,7 @@ def job(source: Source, eps: Any = None, rel_eps: Any = None, eta: Any = None, *
     try:
         read_given = [read_eps(value, outputs) for value in given.values()]
     except InputError as fault:
-        raise InputError(str(fault).replace("eps", *given, 1)) from None
+        raise InputError(f"{next(iter(given))}: {fault}") from None
     return Job(
         source.problem,
         read_given[0] if "eps" in given else None if given else source.eps,

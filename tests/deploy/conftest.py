@@ -3,7 +3,6 @@ from functools import cache
 import pytest
 
 import polyrelu
-from polyrelu.cli import main
 
 MOTZKIN = "f = x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1"
 
@@ -21,16 +20,3 @@ def motzkin(tmp_path_factory):
         return path
 
     return build
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs the command line in this process, and gives its exit status and all that it printed."""
-
-    def run(*arguments):
-        monkeypatch.setattr("sys.argv", ["polyrelu", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, "".join(capsys.readouterr())
-
-    return run

@@ -19,7 +19,7 @@ from . import algebraic
 from .candidate import Candidate, Ranked, Request
 from .corridor import bends, fewest_pieces
 
-MOST_KNOTS = 250
+MOST_KNOTS = (250, 64)  # linear, quadratic: the proof takes a time that is cubic in the latter
 GRID = 4001
 
 
@@ -106,7 +106,7 @@ class _Builder:
         owners = np.array([plan[0] for plan in plans])
         errors = room[owners] * claims / np.bincount(owners, claims)[owners]
         counts = np.array([plan[-1] for plan in plans]) / errors ** (1 / order)
-        if counts.sum() > MOST_KNOTS or counts.sum() * (order + 1) * 0.85 > ceiling:
+        if counts.sum() > MOST_KNOTS[quadratic] or counts.sum() * (order + 1) * 0.85 > ceiling:
             return False
         for (output, i, curve, even, x, density, _), error, count in zip(plans, errors, counts, strict=True):
             variable: Form = {i: 1.0}

@@ -72,7 +72,7 @@ class Descent:
         count, points = len(self.rows), data.wanted.size
         self.pass_work = 12 * len(shape.blocks) + 25 + points * (len(forms) * (len(values) / 9000 + 0.004))
         self.step_work = 120 + 3 * self.pass_work + count * (points * (count / 36000 + 0.0015) + count * (count / 70000 + 0.005))
-        self.state = self._state(dense.weights)
+        self.state = self.state_at(dense.weights)
         self.damping = 1 + float(self.state.residual @ self.state.residual) / 20
 
     @property
@@ -82,7 +82,7 @@ class Descent:
     def _residual(self, forward: Pass) -> Floats:
         return ((forward.forms[len(self.shape.level) :] - self.data.wanted) * self.stiffness).ravel()
 
-    def _state(self, weights: Floats, forward: Pass | None = None) -> _State:
+    def state_at(self, weights: Floats, forward: Pass | None = None) -> _State:
         forward = forward or self.shape.forward(weights, self.data.points)
         by_atom, by_form = self.shape.backward(weights, forward.forms)
         n, forms = forward.forms.shape[1], forward.forms[: len(by_atom)]
@@ -96,7 +96,7 @@ class Descent:
         self.meter.spent += 2 * self.pass_work
         return _State(weights, forward, by_atom, by_form, centred, moments, demand, residual, float(cost))
 
-    def _system(self) -> tuple[Floats, Floats, Floats]:
+    def system(self) -> tuple[Floats, Floats, Floats]:
         """The residual's Jacobian, half the gradient, and a positive stand-in for half the Hessian."""
         weights, forward, by_atom, by_form, centred, moments, demand, residual, _ = self.state
         n, flat = centred.shape[1], weights[self.rows, self.columns]
@@ -150,7 +150,7 @@ class Descent:
         return self
 
     def _step(self) -> float:
-        (jacobian, gradient, hessian), metric = self._system(), self._metric()
+        (jacobian, gradient, hessian), metric = self.system(), self._metric()
         for _ in range(7):
             if (factor := self._factor(hessian, metric, self.damping)) is not None:
                 step = -dpotrs(factor, gradient, lower=1)[0]
@@ -163,7 +163,7 @@ class Descent:
                 weights[self.rows, self.columns] += step
                 weights[abs(weights) < 1e-30] = 0  # subnormal products are very slow
                 self.meter.spent += 2 * self.pass_work + len(step) * (len(step) ** 2 / 70000 + len(miss) / 1500)
-                if (state := self._state(weights)).cost < self.state.cost:
+                if (state := self.state_at(weights)).cost < self.state.cost:
                     self.state, self.damping = state, max(self.damping / 3, 0.3)
                     break
             self.damping = min(self.damping * 5, 1e12)
@@ -171,7 +171,7 @@ class Descent:
 
     def linearised(self) -> tuple[Floats, Floats | None]:
         """The residual's Jacobian, and the Cholesky factor of the cost's curvature."""
-        jacobian, _, hessian = self._system()
+        jacobian, _, hessian = self.system()
         return jacobian, self._factor(hessian, self._metric(), 2.0)
 
     @property

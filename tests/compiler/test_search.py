@@ -1,0 +1,107 @@
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import polyrelu
+from polyrelu.search.corridor import bends, fewest_pieces
+from polyrelu.search.fitting import moves
+from polyrelu.search.fitting.descent import Data, Descent, Meter
+from polyrelu_runtime import verify
+
+CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
+
+
+@cache
+def case(name, **options):
+    return polyrelu.compile(CASES / f"{name}.json", **options)
+
+
+def kinds(model):
+    return [atom.kind for atom in model.compiled.stages["square"].graph.atoms]
+
+
+@pytest.mark.parametrize(("tolerance", "count"), [(0.0101, 8), (0.001, 23), (0.51, 1)])
+def test_a_parabola_takes_the_fewest_pieces_that_theory_allows(tolerance, count):
+    x = np.linspace(-1, 1, 2001)  # a piece of width w errs by w²/8
+    assert len(fewest_pieces(x, x * x, tolerance)) == count
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_broken_line_stays_in_its_corridor(seed):
+    x = np.linspace(-1, 1, 3001)
+    y = np.polynomial.Chebyshev(np.random.default_rng(seed).normal(size=7))(x)
+    pieces = fewest_pieces(x, y, 0.01)
+    line = pieces[0][0] * x + pieces[0][1] + sum(turn * np.maximum(x - at, 0) for at, turn in bends(pieces))
+    assert abs(line - y).max() <= 0.01001
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_fits_gradient_matches_differences(paired):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (2, 60))
+    wanted = 50 * np.array([points[0] ** 3 * points[1], points[1] ** 2])
+    dense = moves.shaken(moves.fresh([2, 2, 2], paired, rng, points, wanted), 0.3, rng, points)
+    run = Descent(dense, Data(points, wanted, np.ones(wanted.shape)), 300.0, 0.0, Meter())
+    step = rng.normal(size=dense.weights.shape) * dense.shape.mask * 1e-6
+    ahead, behind = (run.state_at(dense.weights + sign * step).cost for sign in (1, -1))
+    assert ahead - behind == pytest.approx(4 * run.system()[1] @ step[run.rows, run.columns], rel=1e-4)
+
+
+def test_a_gentle_curve_becomes_one_layer_of_knots():
+    model = case("thermocouple-j")
+    assert set(kinds(model)) == {"knot"}
+    assert model.depth == 2
+    assert model.size < case("thermocouple-j", effort=0).size / 3
+
+
+def test_an_even_curve_shares_its_knots_between_both_sides():
+    even, shifted = (polyrelu.compile("x^8 - x^2", domain=box, eps=2e-3) for box in [(-1, 1), (-1, 1.01)])
+    assert even.size < 0.8 * shifted.size
+
+
+def test_a_separable_polynomial_gets_a_spline_for_each_variable():
+    model = polyrelu.compile("x^9 - x^4 + y^7 + y^2", domain=(0, 1), eps=0.01)
+    assert set(kinds(model)) == {"knot"}
+
+
+def test_fitting_finds_a_hidden_square():
+    hidden = polyrelu.compile("x^4 + 2*x^2*y^2 + y^4 + 2*x^3 + 2*x*y^2 - 2*x^2*y - 2*y^3 + x^2 - 2*x*y + y^2")
+    assert kinds(hidden).count("square") == 3  # (x² + y² + x - y)²
+
+
+def test_outputs_share_their_squares():
+    assert kinds(case("quaternion-to-rotation", effort=0)).count("square") <= 10
+
+
+def test_more_effort_never_costs_size():
+    sizes = [case("energyplus-dx-coil", effort=effort, dtype="float32").size for effort in (0, 1, 2)]
+    assert sizes[0] > sizes[1] >= sizes[2]
+
+
+def test_the_same_request_gives_the_same_bytes():
+    first = case("energyplus-dx-coil", effort=1, dtype="float32")
+    assert polyrelu.compile(CASES / "energyplus-dx-coil.json", dtype="float32").to_bytes() == first.to_bytes()
+
+
+@pytest.mark.parametrize("name", ["himmelblau", "lorenz", "smootherstep"])
+def test_a_depth_limit_trades_size_for_depth(name):
+    free = case(name, effort=0)
+    limited = case(name, effort=0, max_depth=(free.depth + 1) // 2)
+    assert limited.depth <= (free.depth + 1) // 2
+    assert limited.size > free.size
+    assert verify(limited.to_bytes()).statement.bound == tuple(limited.bounds.values())
+
+
+def test_a_depth_that_cannot_be_met_names_the_least_found():
+    with pytest.raises(polyrelu.UnmetError, match="the least depth found is 3"):
+        polyrelu.compile("x^2*y", max_depth=2, effort=0, eps=0.05)
+    assert polyrelu.compile("x^2*y", max_depth=3, effort=0, eps=0.05).depth == 3
+
+
+def test_progress_reports_the_best_size_so_far():
+    reports = []
+    model = polyrelu.compile("x^3*y", effort=0, progress=lambda doing, size: reports.append((doing, size)))
+    assert reports[-1][0] == "proving in float32"
+    assert reports[-1][1] == pytest.approx(model.size, rel=0.05)
