@@ -1,4 +1,4 @@
-"""Hunts for a model's worst points, and measures its error there exactly. It shares no rule with the checker."""
+"""Hunts for a model's worst points and measures its error there exactly, with none of the proof's rules."""
 
 from __future__ import annotations
 

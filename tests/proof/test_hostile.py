@@ -147,7 +147,8 @@ def test_a_high_degree_with_long_numbers(model):
 def test_a_zero_network_whose_polynomial_cannot_be_expanded():
     text = f"({' + '.join(f'x{k}' for k in range(50))})^10"
     draft = handmade(text, [(np.zeros((1, 50)), [0])], bound=1.0)
-    for draft.schedule in (None, draft.polynomial):
+    for schedule in (None, draft.polynomial):
+        draft.schedule = schedule
         with pytest.raises(ProofError, match=TOO_MUCH):
             verify(draft.to_bytes())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import compress, count
+from math import prod
 from typing import Any
 
 import flint
@@ -37,7 +38,16 @@ def polynomial_of(terms: Mapping[Key, Any], context: Any) -> MPoly:
 
 
 def to_chebyshev(monomials: Terms, allowance: Allowance) -> Terms:
-    return _change_basis(monomials, _power_in_chebyshev, allowance)
+    """Over a common denominator, with room for every halving, since whole numbers add far faster."""
+    common = flint.fmpz(1)
+    for value in monomials.values():
+        common = common.lcm(value.q)
+    common <<= max((sum(n for _, n in key) for key in monomials), default=0)
+    whole = {key: int(value.p * (common // value.q)) for key, value in monomials.items()}
+    long = ((key, bits // 2048) for key, value in whole.items() if (bits := value.bit_length()) > 4096)
+    allowance.spend(STEP * sum(length**2 * prod(n // 2 + 1 for _, n in key) for key, length in long))
+    series = _change_basis(whole, _power_in_chebyshev, allowance, halved=True)
+    return {key: flint.fmpq(value, common) for key, value in series.items()}
 
 
 def to_monomials(series: Terms, allowance: Allowance) -> Terms:
@@ -46,8 +56,9 @@ def to_monomials(series: Terms, allowance: Allowance) -> Terms:
 
 @lru_cache(256)
 def _power_in_chebyshev(n: int) -> list[tuple[int, Any]]:
+    """(2x)^n."""
     row = (flint.fmpz_poly([1, 1]) ** n).coeffs()
-    return [(n - 2 * j, flint.fmpq(row[j], 2 ** (n - (2 * j < n)))) for j in range(n // 2 + 1)]
+    return [(n - 2 * j, int(row[j]) << (2 * j < n)) for j in range(n // 2 + 1)]
 
 
 @lru_cache(256)
@@ -56,9 +67,9 @@ def _chebyshev_in_powers(n: int) -> list[tuple[int, Any]]:
 
 
 def _change_basis(
-    terms: Terms, rewrite: Callable[[int], list[tuple[int, Any]]], allowance: Allowance
+    terms: Terms, rewrite: Callable[[int], list[tuple[int, Any]]], allowance: Allowance, halved: bool = False
 ) -> Terms:
-    """One variable at a time. The bases agree below degree 2."""
+    """One variable at a time. The bases agree below degree 2. If `halved`, rewrite(n) is 2^n too large."""
     terms = dict(terms)
     for variable in sorted({i for key in terms for i, n in key if n > 1}):
         allowance.spend(len(terms))
@@ -66,6 +77,7 @@ def _change_basis(
         allowance.spend(STEP * sum(key[k][1] * (0.5 + key[k][1] / 512) for key, k in found))
         for key, k, value in [(key, k, terms.pop(key)) for key, k in found]:
             afford(key[k][1] <= HIGHEST_DEGREE and len(terms) <= MOST_TERMS)
+            value = value >> key[k][1] if halved else value
             before, after = key[:k], key[k + 1 :]
             for n, factor in rewrite(key[k][1]):
                 new = (*before, (variable, n), *after) if n else before + after

@@ -51,6 +51,7 @@ class Ideal:
         self.context = ring(program.inputs + int(program.knot.sum()))
         self.allowance = Allowance(EXPANSION_WORK, self.context)
         self.bounder = Bounder(program.inputs, self.allowance, SEARCH_WORK * patience)
+        self.bounder.reserve.left += 5e5 * len(program.noise)  # a few rounds for each atom and output
         self.values = [self.context.constant(1), *self.context.gens()[: program.inputs]]
         self.errors = [0.0] * self.first  # bounds on |δ|, by symbol
         self.operands: list[MPoly] = []

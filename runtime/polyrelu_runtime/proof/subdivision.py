@@ -29,7 +29,7 @@ BATCH = 1 << 19  # coefficients split in one round
 class Reserve:
     """The work that is left for all of a proof's searches. Once it is gone, bounds are plain sums."""
 
-    left: float = 3e9
+    left: float = 1e9
 
 
 def connected(groups: Iterable[Iterable[int]]) -> list[int]:
@@ -42,12 +42,11 @@ def connected(groups: Iterable[Iterable[int]]) -> list[int]:
             i = parent[i]
         return i
 
-    firsts = []
-    for group in map(list, groups):
-        firsts.append(group[0] if group else -1)
+    listed = list(map(tuple, groups))
+    for group in dict.fromkeys(listed):
         for i in group[1:]:
             parent[root(i)] = root(group[0])
-    return [root(first) for first in firsts]
+    return [root(group[0]) if group else -1 for group in listed]
 
 
 def negligible(series: Series, allowed: float) -> tuple[Series, float]:
