@@ -26,7 +26,7 @@ from .views.stage import recovered, viewed
 from .views.subject import Subject
 
 LEAST_ETA = 1e-15  # a smaller block error is lost in float64's rounding
-MOST_BLOCKS = 4_000  # of a textbook network that is built only to compare sizes
+MOST_BLOCKS = 8_000  # of a textbook network that is built only to compare sizes
 
 
 def of_compiled(compiled: Compiled) -> Subject:

@@ -60,6 +60,11 @@ def test_the_curve_is_the_networks_error(spline):
     assert (top.get_ydata()[0], bottom.get_ydata()[0]) == (spline.bound, -spline.bound)
 
 
+def test_cancellation_in_the_text_is_not_plotted_as_error():
+    model = polyrelu.compile("(x + 1e9)^2 - 1e18 - 2e9*x + x^512/1e6", eps=0.01, effort=0)
+    assert abs(model.plot().axes[1].lines[0].get_ydata()).max() <= model.bound
+
+
 def test_the_heat_map_has_x_across_and_its_colours_end_at_the_bound():
     model = polyrelu.compile("x^2 + 10*y", domain={"x": (0, 1), "y": (2, 3)}, effort=0)
     polynomial, _, error = (axes.images[0] for axes in model.plot().axes if axes.images)

@@ -10,7 +10,7 @@ import pytest
 
 import polyrelu
 from polyrelu.ir.graph import PASSES
-from polyrelu.ir.printer import number
+from polyrelu.ir.printer import linear, number
 
 MODELS = ["camel", "chains", "spline"]
 
@@ -105,6 +105,7 @@ def test_drawing_every_neuron_of_a_large_network_is_refused(tangle):
 def test_a_long_rational_is_marked_as_rounded():
     assert number(Fraction(1, 3)) == "1/3"
     assert number(Fraction(10**30 + 1, 3 * 10**30)) == "~0.3333333333"
+    assert linear([-1, Fraction(-(10**30 + 1), 3 * 10**30), 1.0], "abc", -2) == "-a - ~0.3333333333 b + c - 2"
 
 
 def test_a_model_shows_names_as_text_in_a_notebook(odd_name):

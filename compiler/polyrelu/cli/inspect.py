@@ -91,7 +91,7 @@ def _lines(subject: Subject, after: str | None, form: Format, neurons: bool, ful
     if form == Format.text:
         return subject.sections(names if after else (), overview=not single, full=full)
     if form == Format.json:
-        data = subject.stages[names[0]].to_json() if single else subject.to_json(names if after else ())
+        data = subject.stages[names[0]].to_json() if single else subject.to_json(graphs=bool(after))
         return [json.dumps(data)]
     if form == Format.dot:
         return [subject.stages[name].to_dot(neurons) for name in names]

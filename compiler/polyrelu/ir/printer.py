@@ -17,20 +17,18 @@ def number(value: Fraction | float) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     exact = notation.number(Fraction(value))
-    return exact if len(exact) <= notation.LONG else f"~{Context(10).divide(*value.as_integer_ratio()):g}"
+    if len(exact) <= notation.LONG:
+        return exact
+    return f"{'-' * (value < 0)}~{Context(10).divide(abs(value.numerator), value.denominator):g}"
 
 
 def linear(weights: Sequence[Fraction | float], names: Sequence[str], bias: Fraction | float) -> str:
-    def size(value: Fraction | float) -> str:
-        return number(-value if value < 0 else value or 0)
-
     terms = [
-        (w, name if size(w) == "1" else f"{size(w)} {name}") for w, name in zip(weights, names, strict=True)
+        size[:-1] + name if size in ("1", "-1") else f"{size} {name}"
+        for size, name in zip(map(number, weights), names, strict=True)
     ]
-    if bias or not terms:
-        terms.append((bias, size(bias)))
-    text = "".join(f" {'-' if weight < 0 else '+'} {term}" for weight, term in terms)
-    return text[3:] if text[1] == "+" else f"-{text[3:]}"
+    first, *rest = [*terms, number(bias or 0)] if bias or not terms else terms
+    return first + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in rest)
 
 
 def operation(node: Node, variables: Sequence[str]) -> str:

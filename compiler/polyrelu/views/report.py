@@ -44,7 +44,7 @@ class Page:
             sampler = Sampler(proof, subject.file)
             for k, name in zip(subject.outputs, names, strict=True):
                 figures[name] = b64encode(plots.to_svg(plots.figure(sampler, k))).decode()
-        formulas = describe(problem, max(900 // len(names), 100))
+        formulas = describe(problem, max(480 // len(names), 100))
         page: str = self._template.render(
             subject=subject,
             network=network,

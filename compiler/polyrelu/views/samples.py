@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
+import flint
 import numpy as np
 
-from polyrelu_runtime import exact
+from polyrelu_runtime.exact import fmpq
 from polyrelu_runtime.model import load
 from polyrelu_runtime.proof import Proof
 
@@ -16,7 +17,7 @@ from ..ir.target import Target
 from ..passes.lower import lower
 
 WORK = 4e8  # roughly the multiplications that one set of points may take
-EXACT_COST = 300  # of an operation on rationals, in those
+BITS, PRECISE_COST = 512, 1000  # a precise number, and what an operation on it costs in those
 MOST_POINTS = 32_000
 
 
@@ -42,9 +43,9 @@ class Sampler:
         self.free: list[int] = np.flatnonzero(self._lo < self._hi).tolist() or [0]
         # Cancellation can leave float64 too coarse to judge the network by.
         trial = box_points(len(self._lo), 5)
-        gaps = abs(self._target(trial) - self._exactly(trial)).max(1)
-        self._exact = not np.all(gaps <= np.divide(self.claim.bound, 200))
-        operations = len(self._target.polynomial.nodes) * (EXACT_COST if self._exact else 5)
+        gaps = abs(self._target(trial) - self._precisely(trial)).max(1)
+        self._precise = not np.all(gaps <= np.divide(self.claim.bound, 200))
+        operations = len(self._target.polynomial.nodes) * (PRECISE_COST if self._precise else 5)
         cost = operations + proof.network.size + len(file) / 50 + len(self._lo) * 20
         self.count = int(np.clip(WORK / cost, 100, MOST_POINTS))
 
@@ -52,17 +53,19 @@ class Sampler:
         points: Floats = np.clip((self._lo * (1 - unit) + self._hi * (1 + unit)) / 2, self._lo, self._hi)
         return points
 
-    def _exactly(self, unit: Floats) -> Floats:
-        polynomial = self._target.polynomial
-        return np.array(
-            [exact.evaluate(polynomial, point) for point in self._in_box(unit).T.tolist()], float
-        ).T
+    def _precisely(self, unit: Floats) -> Floats:
+        with flint.ctx.workprec(BITS):
+            rows = [
+                self._target.polynomial.fold([flint.arb(x) for x in point], lambda c: flint.arb(fmpq(c)))
+                for point in self._in_box(unit).T.tolist()
+            ]
+        return np.array(rows, float).T
 
     def _network(self, unit: Floats) -> Floats:
         return self._run(self._in_box(unit).T, allow_outside=True).T.astype(float)
 
     def at(self, unit: Floats) -> Values:
-        truth = self._exactly(unit) if self._exact else self._target(unit)
+        truth = self._precisely(unit) if self._precise else self._target(unit)
         return Values(self._in_box(unit), truth, self._network(unit))
 
     @cached_property

@@ -74,18 +74,29 @@ class StageView(Stage):
 
     def to_json(self) -> dict[str, Any]:
         """networkx's node-link form."""
-        listed, edges = [], []
+        listed, edges = [], list[dict[str, float]]()
         for k, node in enumerate(self.nodes()):
-            fields = {"id": k, "op": node.op, "text": printer.operation(node, self.variables)}
-            term = self.lineage.trace(self, k, node).term
-            optional = {"origin": node.origin, "term": term or None, **(node.facts or {})}
-            present = {name: value for name, value in optional.items() if value is not None}
-            scale = {"weight": float(node.weights[0])} if node.op == "input" else {}
-            listed.append(fields | {"args": list(node.args), "bias": float(node.bias)} | scale | present)
-            weights: dict[int, float] = defaultdict(float)
-            for arg, weight in zip(node.args, node.weights or (1, 1), strict=False):  # a mul has none
-                weights[arg] += float(weight)
-            edges += [{"source": arg, "target": k, "weight": weight} for arg, weight in weights.items()]
+            op, args, weights, bias, origin, facts = node
+            text, term = printer.operation(node, self.variables), self.lineage.trace(self, k, node).term
+            fields = {
+                "id": k,
+                "op": op,
+                "text": text,
+                "args": list(args),
+                "bias": float(bias),
+                **(facts or {}),
+            }
+            if op == "input":
+                fields["weight"] = float(weights[0])
+            if origin is not None:
+                fields["origin"] = origin
+            if term:
+                fields["term"] = term
+            listed.append(fields)
+            totals: dict[int, float] = defaultdict(float)
+            for arg, weight in zip(args, weights or (1, 1), strict=False):  # a mul has no weights
+                totals[arg] += float(weight)
+            edges += [{"source": arg, "target": k, "weight": weight} for arg, weight in totals.items()]
         outputs = dict(zip(self.outputs, roots(self.graph), strict=True))
         about = {"name": self.name, "note": self.note, "variables": list(self.variables), "outputs": outputs}
         return {"directed": True, "multigraph": False, "graph": about, "nodes": listed, "edges": edges}

@@ -107,7 +107,7 @@ class Subject:
         blocks += [table.text(most) for table in tables] + [self.left_out] * bool(self.left_out)
         yield "\n\n".join(blocks + [accounts.passes(self.stages).text()] * (not self.saved))
 
-    def to_json(self, after: Sequence[str]) -> dict[str, Any]:
+    def to_json(self, graphs: bool) -> dict[str, Any]:
         network, problem = self.weights[0], self.problem
         data: dict[str, Any] = {"variables": problem.variables, "outputs": problem.outputs}
         data |= {name: getattr(network, name) for name in ("size", "neurons", "depth", "width")}
@@ -119,7 +119,7 @@ class Subject:
             data["textbook"] = self.theorem.to_json() | {"monomials": monomials}
         if not self.saved:
             data["passes"] = accounts.passes(self.stages).to_json()
-        return data | {"graphs": {name: self.stages[name].to_json() for name in after}}
+        return data | {"graphs": {name: stage.to_json() for name, stage in self.stages.items() if graphs}}
 
     def html(self) -> str:
         """For a notebook. It needs no optional library."""
