@@ -1,6 +1,6 @@
 """Time and memory of `compile`, `verify` and `run` on random sparse quartics in 100 variables.
 
-    python benchmarks/scale.py [TERMS ...]
+python benchmarks/scale.py [TERMS ...]
 """
 
 import json
@@ -46,5 +46,8 @@ if __name__ == "__main__":
             np.save(points, np.random.default_rng(0).uniform(-1, 1, (2000, len(figures["variables"]))))
             file = f"{model.stat().st_size / 1e6:.1f} MB, {figures['dtype']}, {figures['layout']}"
             cells = [f"{terms:,}", f"{figures['size']:,}", f"{figures['neurons']:,}", file, compiling]
-            cells += [measure("verify", model)[1], measure("run", model, points, "-o", Path(folder, "y.npy"))[1]]
+            cells += [
+                measure("verify", model)[1],
+                measure("run", model, points, "-o", Path(folder, "y.npy"))[1],
+            ]
             print("|", " | ".join(cells), "|", flush=True)

@@ -7,7 +7,22 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 # Each part of the compiler imports only those before it.
-ORDER = "options frontend identity ir passes search backend views pipeline driver subjects model api cli".split()
+ORDER = [
+    "options",
+    "frontend",
+    "identity",
+    "ir",
+    "passes",
+    "search",
+    "backend",
+    "views",
+    "pipeline",
+    "driver",
+    "subjects",
+    "model",
+    "api",
+    "cli",
+]
 
 
 def imports(path, top):
@@ -40,6 +55,8 @@ def test_the_compilers_imports_run_one_way():
 @pytest.mark.parametrize("module", ["polyrelu", "polyrelu.cli", "polyrelu_runtime"])
 def test_starting_up_imports_nothing_heavy(module):
     code = f"import sys, {module}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert module in loaded
     assert not {"numpy", "onnx", "onnxruntime", "scipy", "flint", "lark"} & set(loaded)

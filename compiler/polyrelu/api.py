@@ -70,10 +70,7 @@ def compile(
 
     Raises InputError for bad input, and UnmetError for a request that cannot be met.
     """
-    asked = job(
-        read(source, domain=domain, variables=variables, data=data),
-        *(eps, rel_eps, eta),
-        **{"strategy": strategy, "effort": effort, "max_depth": max_depth, "dtype": dtype},
-        **{"layout": layout, "clamp": bool(clamp), "batch": batch},
-    )
+    options = {"strategy": strategy, "effort": effort, "max_depth": max_depth, "dtype": dtype}
+    found = read(source, domain=domain, variables=variables, data=data)
+    asked = job(found, eps, rel_eps, eta, **options, layout=layout, clamp=bool(clamp), batch=batch)
     return Model(compile_problem(*asked, progress or (lambda *_: None)))

@@ -100,7 +100,7 @@ def _explain(strategy: Strategy) -> str:
     """Why nothing was accepted, and what could be."""
     options = strategy.pipeline.options
     if options.max_depth and options.max_depth < strategy.least_depth < inf:
-        return f"no network of depth {options.max_depth} was found; the least depth found is {strategy.least_depth}"
+        return f"depth {options.max_depth} cannot be met; the least depth found is {strategy.least_depth}"
     dtype = "float32" if options.dtype == "float32" else "float64"
     message = f"the tolerance cannot be proven in {dtype}"
     floor = 4 * float(np.finfo(dtype).eps) * abs(strategy.pipeline.target.values).max(1)
@@ -124,7 +124,7 @@ def _explain(strategy: Strategy) -> str:
 
 
 class Strategy(ABC):
-    """`forecast` is the size expected without rounding. `nearest` keeps, by dtype, a bound that was proven."""
+    """`forecast` is the size expected without rounding. `nearest` has each dtype's best proven bound."""
 
     eps: Tolerance
     forecast: float
@@ -234,14 +234,20 @@ class Best(Strategy):
         for _ in range(6):
             start = perf_counter()
             plan = plan and budget(entry.program, entry.analysis, constraints, THOROUGH, like=plan)
-            if plan is None or not self._shallow_enough(plan.depth) or (plan.size > ceiling and dtype in self.nearest):
+            if (
+                plan is None
+                or not self._shallow_enough(plan.depth)
+                or (plan.size > ceiling and dtype in self.nearest)
+            ):
                 return None
             self.progress(f"proving in {dtype}", plan.size)
             try:
                 stages = self.pipeline.stages(entry.candidate, entry.program, plan, perf_counter() - start)
                 built, met = self._build(stages, dtype)
             except RangeError as fault:
-                constraints = replace(constraints, widened=constraints.widened | _spans(plan.program, fault.needed))
+                constraints = replace(
+                    constraints, widened=constraints.widened | _spans(plan.program, fault.needed)
+                )
                 continue
             except ProofError as fault:
                 self.fault = str(fault)
@@ -252,7 +258,11 @@ class Best(Strategy):
             rounding = _rounding(built.proof, plan.program, entry.analysis)
             lanes = np.maximum(np.subtract(built.proof.proven, built.proof.fit) - rounding, plan.errors)
             left = (0.995 * eps - built.proof.fit - 1.08 * rounding) * plan.errors / lanes
-            allowance = np.where(np.greater(built.proof.proven, eps), np.minimum(left, 0.99 * plan.errors), constraints.allowance)
+            allowance = np.where(
+                np.greater(built.proof.proven, eps),
+                np.minimum(left, 0.99 * plan.errors),
+                constraints.allowance,
+            )
             if not np.all(allowance >= least):
                 return None
             constraints = replace(constraints, allowance=allowance)

@@ -109,7 +109,7 @@ class Pipeline:
         return Built(stages, examine(modelfile.read(self._serialise(network, metadata))), metadata)
 
     def finish(self, built: Built) -> tuple[bytes, Proof]:
-        """The file, claiming the proven bound: rounded up, to be short and to leave later checks some room."""
+        """The file, claiming the proven bound rounded up: short, and with room for later checks."""
         proof = built.proof
         bounds = (
             min(round_up(1.0001 * proven, 3), eps)

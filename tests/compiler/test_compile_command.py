@@ -17,7 +17,9 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_heat_index_is_within_its_bound(command):
-    status, printed = command("compile", ROOT / "examples" / "heat-index.json", "--rel-eps", "1e-3", "-O0", "--json")
+    status, printed = command(
+        "compile", ROOT / "examples" / "heat-index.json", "--rel-eps", "1e-3", "-O0", "--json"
+    )
     figures = json.loads(printed)
     assert (status, figures["file"], figures["variables"]) == (0, "heat-index.onnx", ["T", "RH"])
     header, value = command("run", "heat-index.onnx", "--at", "T=95,RH=60")[1].split()
@@ -28,7 +30,13 @@ def test_the_heat_index_is_within_its_bound(command):
 def test_the_summary_gives_the_box_the_bound_the_size_and_the_file(command):
     status, printed = command("compile", "-x^2 + 1", "--eps", "0.01", "--domain", "x=-3:2", "-O0")
     assert status == 0
-    assert [line.split()[0] for line in printed.splitlines()] == ["polynomial", "box", "bound", "network", "file"]
+    assert [line.split()[0] for line in printed.splitlines()] == [
+        "polynomial",
+        "box",
+        "bound",
+        "network",
+        "file",
+    ]
     for part in ("-x^2 + 1", "x in [-3, 2]", "(eps 0.01)", "nonzeros", "depth", "float32", "polyrelu.onnx"):
         assert part in printed
 
@@ -44,7 +52,9 @@ def test_the_json_has_every_documented_key(command):
 def test_the_command_line_wins_over_the_file(command):
     Path("p.json").write_text('{"outputs": {"f": "x^2"}, "domain": {"x": [0, 1]}, "eps": 0.5}')
     assert json.loads(command("compile", "p.json", "-O0", "--json")[1])["eps"] == {"f": 0.5}
-    figures = json.loads(command("compile", "p.json", "--rel-eps", "0.01", "--domain=0:2", "-O0", "--json")[1])
+    figures = json.loads(
+        command("compile", "p.json", "--rel-eps", "0.01", "--domain=0:2", "-O0", "--json")[1]
+    )
     assert (figures["eps"], figures["domain"]) == ({"f": 0.02}, {"x": [0, 2]})
 
 
@@ -77,7 +87,9 @@ def test_a_refusal_names_its_cause_and_leaves_the_old_file(command, arguments, s
     assert os.listdir() == ["old.onnx"] and Path("old.onnx").read_text() == "precious"
 
 
-@pytest.mark.parametrize(("path", "cause"), [("missing/m.onnx", "No such file"), (".", "folder"), ("p.txt", "is the input")])
+@pytest.mark.parametrize(
+    ("path", "cause"), [("missing/m.onnx", "No such file"), (".", "folder"), ("p.txt", "is the input")]
+)
 def test_a_path_that_cannot_be_written_is_refused(command, path, cause):
     Path("p.txt").write_text("f = x^2")
     status, printed = command("compile", "p.txt", "-o", path)

@@ -19,7 +19,12 @@ CASES = {
     "power of a long sum": (f"({names(50, '+')})^10", {}, lambda *x: [sum(x) ** 10], 50**10 / 2000),
     "high power": ("x^1000", {}, lambda x: [x**1000], 5e-4),
     "cancellation": (SHIFTED, {"domain": (1000, 1001)}, lambda x: [(x - Fraction("1000.5")) ** 4], 3.125e-5),
-    "huge and tiny coefficients": ("1e30*x^2*y + 1e-30*y^3", {}, lambda x, y: [10**30 * x * x * y + y**3 / 10**30], 1e27),
+    "huge and tiny coefficients": (
+        "1e30*x^2*y + 1e-30*y^3",
+        {},
+        lambda x, y: [10**30 * x * x * y + y**3 / 10**30],
+        1e27,
+    ),
     "tiny coefficient": ("1e-30*x^3*y", {}, lambda x, y: [x**3 * y / 10**30], 1e-33),
     "narrow box at zero": ("x^3 - x*y", {"domain": (0, 1e-9)}, lambda x, y: [x**3 - x * y], 5e-22),
     "narrow box": ("(x - 1)^2", {"domain": ("1", "1.000000001")}, lambda x: [(x - 1) ** 2], 5e-22),
@@ -31,8 +36,18 @@ CASES = {
     "zero": ("x - x", {}, lambda x: [0], 1e-3),
     "linear": ("2x + 3y - 1", {}, lambda x, y: [2 * x + 3 * y - 1], 5e-3),
     "unused variable": ("y^2", {"variables": "x,y"}, lambda x, y: [y * y], 5e-4),
-    "flat side": ("x^2*y^2 + y", {"domain": {"x": (2, 2), "y": (0, 1)}}, lambda x, y: [4 * y * y + y], 2.5e-3),
-    "cancelled square": (f"(x1 - x1)^2 + ({names(30, '+')})^20", {}, lambda *x: [sum(x) ** 20], 30**20 / 2000),
+    "flat side": (
+        "x^2*y^2 + y",
+        {"domain": {"x": (2, 2), "y": (0, 1)}},
+        lambda x, y: [4 * y * y + y],
+        2.5e-3,
+    ),
+    "cancelled square": (
+        f"(x1 - x1)^2 + ({names(30, '+')})^20",
+        {},
+        lambda *x: [sum(x) ** 20],
+        30**20 / 2000,
+    ),
 }
 
 
@@ -55,10 +70,15 @@ def test_a_box_that_float32_cannot_resolve_gets_float64_and_says_what_float32_co
     assert model.dtype == "float64"
     assert "float32 can meet eps" in repr(model)
     offered = model.to_json()["float32_eps"]
-    assert polyrelu.compile(SHIFTED, domain=(1000, 1001), effort=0, eps=offered, dtype="float32").dtype == "float32"
+    assert (
+        polyrelu.compile(SHIFTED, domain=(1000, 1001), effort=0, eps=offered, dtype="float32").dtype
+        == "float32"
+    )
 
 
-@pytest.mark.parametrize("options", [{"eps": 1e-20}, {"eps": 1e-9, "dtype": "float32"}, {"eps": 1e-30, "strategy": "textbook"}])
+@pytest.mark.parametrize(
+    "options", [{"eps": 1e-20}, {"eps": 1e-9, "dtype": "float32"}, {"eps": 1e-30, "strategy": "textbook"}]
+)
 def test_a_tolerance_out_of_reach_is_refused_with_one_that_can_be_met(options):
     with pytest.raises(polyrelu.UnmetError, match="cannot be proven in float") as refusal:
         polyrelu.compile("x^3 + x*y", effort=0, **options)
@@ -74,7 +94,9 @@ def test_values_past_the_limit_are_refused():
 def test_many_sparse_terms_are_proven_without_expanding_the_network():
     rng = np.random.default_rng(0)
     factors, weights = rng.integers(40, size=(700, 4)), rng.normal(size=700).round(3)
-    text = " ".join(f"{w:+}*" + "*".join(f"x{i}" for i in row) for w, row in zip(weights, factors, strict=True))
+    text = " ".join(
+        f"{w:+}*" + "*".join(f"x{i}" for i in row) for w, row in zip(weights, factors, strict=True)
+    )
     model = polyrelu.compile(text, rel_eps=0.02, dtype="float64")
     assert model.proof.certificate.schedule
     points = rng.choice([-1, 1, 0.3], (50, 40))

@@ -71,7 +71,15 @@ def test_a_product_becomes_two_squares():
 
 
 @pytest.mark.parametrize(
-    "order", [orders.chains, orders.horner, orders.monomial_tree, orders.rows, orders.chebyshev_tree, orders.chebyshev_division]
+    "order",
+    [
+        orders.chains,
+        orders.horner,
+        orders.monomial_tree,
+        orders.rows,
+        orders.chebyshev_tree,
+        orders.chebyshev_division,
+    ],
 )
 def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
     wanted = target(MIXED, domain={"x": (0, 2), "y": (-1, 1), "z": (-3, -1)})
@@ -88,7 +96,13 @@ def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
 
 @pytest.mark.parametrize(
     ("text", "rank"),
-    [("x^2 + 2*x*y + y^2", 1), ("x*y", 2), ("x*y + x*z + y*z", 3), ("x*z + x*w + y*z + y*w", 2), ("x*y - y*x + z^2", 1)],
+    [
+        ("x^2 + 2*x*y + y^2", 1),
+        ("x*y", 2),
+        ("x*y + x*z + y*z", 3),
+        ("x*z + x*w + y*z + y*w", 2),
+        ("x*y - y*x + z^2", 1),
+    ],
 )
 def test_a_quadratic_form_takes_as_many_squares_as_its_rank(text, rank):
     form = target(text, variables="x,y,z,w")
@@ -116,11 +130,15 @@ def test_a_lane_errs_by_an_eighth_of_a_piece_squared(radices, ends):
 
 
 def test_a_level_costs_six_nonzeros_and_one_carrier():
-    coarse, fine = (polyrelu.compile("x^2", eps=eps, effort=0, dtype="float64") for eps in (4.0**-6, 4.0**-10))
+    coarse, fine = (
+        polyrelu.compile("x^2", eps=eps, effort=0, dtype="float64") for eps in (4.0**-6, 4.0**-10)
+    )
     assert (fine.size - coarse.size, fine.depth - coarse.depth) == (4 * 7, 4)
 
 
-@pytest.mark.parametrize(("layers", "span"), list(product([None, 1, 3], [(-1, 1), (-0.01, 2), (-3, 0.5), (1, 2)])))
+@pytest.mark.parametrize(
+    ("layers", "span"), list(product([None, 1, 3], [(-1, 1), (-0.01, 2), (-3, 0.5), (1, 2)]))
+)
 def test_each_lane_on_a_menu_covers_its_range_with_the_error_listed(layers, span):
     options = menu(Operand(2, None, layers, 0.0))
     for choice, error in enumerate(options.errors(span)):
@@ -145,7 +163,9 @@ def test_forecast_counts_and_stages_agree_with_the_file(name, clamp):
 
 
 def test_no_weight_is_tiny():
-    weights = np.concatenate([layer.weight.data for layer in polyrelu.compile("x^2*y", eps=1e-7, effort=0).network.layers])
+    weights = np.concatenate(
+        [layer.weight.data for layer in polyrelu.compile("x^2*y", eps=1e-7, effort=0).network.layers]
+    )
     assert abs(weights).min() > 1e-5
 
 

@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 
 import polyrelu
+from polyrelu.backend.weights import to_network
+from polyrelu.driver import textbook_stages
+from polyrelu.frontend import read
 from polyrelu.ir.graph import nodes
+from polyrelu.options import Options
 
 
 def textbook(source, **options):
@@ -80,6 +84,16 @@ def test_size_and_depth_grow_with_the_logarithm_of_the_accuracy():
     assert models[-1].size < 50 * log2(1 / tolerances[-1])
 
 
+def test_counts_keep_growing_evenly_far_below_float64():
+    problem = read("x^2*y - y + 2").problem
+
+    def size(eps):
+        stages, _ = textbook_stages(problem, (eps,), (), Options(strategy="textbook"))
+        return to_network(stages["pad"].graph, "float64")[0].size
+
+    assert len(set(np.diff([size(4.0**-k) for k in (10, 35, 60, 85)]))) == 1
+
+
 def test_monomials_share_no_blocks():
     model = textbook("x^2*y + x^2*z + x^2", eps=0.01)
     assert model.to_json()["textbook"]["blocks"] == 5
@@ -115,7 +129,13 @@ def test_another_box_is_mapped_to_the_unit_box_first():
 def test_several_outputs_use_the_smallest_eta():
     model = textbook({"outputs": {"a": "x*y", "b": "5*x^3 + 5*y"}}, eps=0.3)
     figures = model.to_json()["textbook"]
-    assert (figures["eta"], figures["A"], figures["s"], figures["m"], figures["blocks"]) == (0.01, 10, 2, 3, 3)
+    assert (figures["eta"], figures["A"], figures["s"], figures["m"], figures["blocks"]) == (
+        0.01,
+        10,
+        2,
+        3,
+        3,
+    )
 
 
 @pytest.mark.parametrize(("text", "eta"), [("x*y", 0.51), ("x^5", 0.26)])

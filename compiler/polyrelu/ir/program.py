@@ -58,7 +58,7 @@ class Product(NamedTuple):
 
 
 class Routing(NamedTuple):
-    """How values travel between layers. Each field holds values; output k counts as the last value + 1 + k."""
+    """How values travel between layers. Each field is the set of values that travel that way."""
 
     gathered: frozenset[int] = frozenset()  # take a layer to add the form up into one neuron
     held: frozenset[int] = frozenset()  # carried until their readers have a running sum to add them to

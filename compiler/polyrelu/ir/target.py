@@ -61,7 +61,7 @@ class Target:
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.intp], csr_array, int]:
-        """For each term, its factors as rows of a table of T_n(u_i); each output's coefficients; the top n."""
+        """Each term's factors as rows of a table of T_n(u_i); each output's coefficients; the top n."""
         assert self.series
         place = {key: k for k, key in enumerate(dict.fromkeys(key for terms in self.series for key in terms))}
         top = max((n for key in place for _, n in key), default=1)

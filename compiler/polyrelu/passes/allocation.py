@@ -23,7 +23,7 @@ def prices(rows: sparse.csr_array) -> Floats:
 def allocate(
     rows: sparse.csr_array, price: Floats, cost: Floats, error: Floats, thorough: bool
 ) -> Choice | None:
-    """`cost` and `error` are [squares, options], by rising cost. None if even the finest lanes will not do."""
+    """`cost` and `error` are [squares, options], by rising cost. None if the finest will not do."""
     every = np.arange(len(cost))
     # Keep the options that are finer than all cheaper ones, and repeat the finest to fill each row.
     useful = error < np.minimum.accumulate(np.c_[np.full(len(cost), np.inf), error[:, :-1]], 1)

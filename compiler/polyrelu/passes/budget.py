@@ -80,10 +80,14 @@ def budget(
     while queue and len(tried) <= min(trials // 15, 60):
         if (nearby := queue.pop(0)) not in tried:
             tried.add(nearby)
-            if (plan := planner.plan(nearby, best.program.routing, 12 if depth else 0)) and rank(plan) < rank(best):
+            if (plan := planner.plan(nearby, best.program.routing, 12 if depth else 0)) and rank(plan) < rank(
+                best
+            ):
                 best, queue = plan, list(planner.neighbours(nearby, depth is not None))
     if trials > 30:
-        best = min(best, planner.plan(best.limits, best.program.routing, trials, trade=True) or best, key=rank)
+        best = min(
+            best, planner.plan(best.limits, best.program.routing, trials, trade=True) or best, key=rank
+        )
     return best
 
 
@@ -115,7 +119,9 @@ class _Planner:
         if outcome is None:
             return None
         program = with_lanes(self.program, outcome)
-        routing, timing = Router(program, self.constraints.clamp).best(routing, self.constraints.max_depth, trials)
+        routing, timing = Router(program, self.constraints.clamp).best(
+            routing, self.constraints.max_depth, trials
+        )
         return Plan(replace(program, routing=routing), outcome.errors, timing.size, timing.depth, limits)
 
     def _lanes(self, limits: Limits, trade: bool) -> Outcome | None:

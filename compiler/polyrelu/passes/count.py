@@ -12,7 +12,7 @@ from polyrelu_runtime.network import Network
 
 @dataclass(frozen=True)
 class LayerCount:
-    """Nonzero weights and biases. `blocks` are lanes, knots and the sums that tap them."""
+    """Nonzero weights and biases. `carrying` neurons only pass one value on; `blocks` are all others."""
 
     neurons: int
     blocks: int
@@ -31,8 +31,10 @@ def count(network: Network, certificate: Certificate) -> tuple[LayerCount, ...]:
     for weight, bias in network.layers[:-1]:
         sizes = np.diff(weight.indptr) + (bias != 0)
         taps = abs(weight).astype(bool) @ nonlinear
-        nonlinear = np.isin(certificate.neurons["role"][start : start + len(bias)], (Role.LANE, Role.KNOT))
-        blocks = int(sizes[nonlinear | taps].sum())
+        role = certificate.neurons["role"][start : start + len(bias)]
+        nonlinear = np.isin(role, (Role.LANE, Role.KNOT))
+        adds = np.diff(weight.indptr) > np.where(np.isin(role, (Role.PLUS, Role.MINUS)), 2, 1)
+        blocks = int(sizes[nonlinear | taps | adds].sum())
         counts.append(LayerCount(len(bias), blocks, int(sizes.sum()) - blocks, 0))
         start += len(bias)
     weight, bias = network.layers[-1]

@@ -22,7 +22,7 @@ def expand(program: Program, clamp: bool = False) -> Circuit:
     timing = Router(program, clamp).time(program.routing)
     build = _Builder(program)
     build.inputs(clamp)
-    claims, atom_of, gain_of = [], {}, {}
+    claims, atom_of, gain_of = list[tuple[float, ...]](), {}, {}
     for value, atom in enumerate(program.atoms, program.inputs):
         if value in program.routing.inlined:
             continue

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from math import frexp, ldexp
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from polyrelu_runtime.certificate import Role
@@ -15,6 +18,7 @@ from polyrelu_runtime.certificate import Role
 from ..ir.circuit import NODE, Circuit, Op
 
 Terms = dict[int, float]  # weights on one layer's neurons
+Constant = float | Fraction
 HEADROOM = 1 + 2.0**-12  # keeps a carrier above zero when its terms are rounded
 
 
@@ -24,7 +28,7 @@ def pad(circuit: Circuit, paired: bool = False) -> Circuit:
     A value with a known floor needs one carrier a layer. With `paired`, a finished value travels as
     relu(t) - relu(-t) instead, which needs no floor.
     """
-    build, op = _Builder(circuit), circuit.nodes["op"]
+    build, op = _Builder(circuit, paired), circuit.nodes["op"]
     hold = circuit.nodes["layer"].copy()
     np.maximum.at(hold, circuit.weights.indices, circuit.when)
     reads_affine = np.zeros(len(op), bool)
@@ -33,24 +37,24 @@ def pad(circuit: Circuit, paired: bool = False) -> Circuit:
         if op[node] == Op.RELU:
             build.inline(node)
         else:
-            build.carry(node, int(hold[node]), paired)
+            build.carry(node, int(hold[node]))
             if node >= len(op) - circuit.outputs:
                 build.output(node)
     return build.finish(plain=(op == Op.RELU) & ~reads_affine)
 
 
 class _Value(NamedTuple):
-    """An affine node: `terms` + `constant` in layer `due`, then `factor`·carrier + `level` from each later one."""
+    """An affine node: `terms` + `constant` in layer `due`, and `factor`·carrier + `level` after it."""
 
     due: int
     terms: Terms
-    constant: float
+    constant: Constant
     carrier: int  # of the layer after `due`; the next layer's is one further on, or two if paired
     factor: float
-    level: float
+    level: Constant
     paired: bool
 
-    def at(self, layer: int) -> tuple[Terms, float]:
+    def at(self, layer: int) -> tuple[Terms, Constant]:
         if layer == self.due:
             return self.terms, self.constant
         node = self.carrier + (layer - self.due - 1) * (1 + self.paired)
@@ -60,8 +64,11 @@ class _Value(NamedTuple):
 class _Builder:
     """New neurons are numbered on from the circuit's nodes."""
 
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit, self.nodes = circuit, circuit.nodes.copy()
+    def __init__(self, circuit: Circuit, paired: bool) -> None:
+        self.circuit, self.nodes, self.paired = circuit, circuit.nodes.copy(), paired
+        # The textbook's constants are exact, so that a bias far below float64's precision still counts.
+        # Otherwise one that cancels but for rounding is dropped.
+        self.number: Callable[[float], Constant] = Fraction if paired else float
         self.lo, self.hi = self.nodes["lo"].tolist(), self.nodes["hi"].tolist()
         self.values: dict[int, _Value] = {}
         self.added: list[tuple[int, int, float, int, int]] = []  # layer, origin, bias, role, group
@@ -69,22 +76,22 @@ class _Builder:
         self.read: list[int] = []
         self.weights: list[float] = []
 
-    def _terms(self, node: int) -> tuple[dict[int, Terms], float]:
+    def _terms(self, node: int) -> tuple[dict[int, Terms], Constant]:
         """What a node reads in each layer, and its constant."""
         matrix, cells = self.circuit.weights, slice(*self.circuit.weights.indptr[node : node + 2])
         layers: dict[int, Terms] = defaultdict(lambda: defaultdict(float))
-        constants = [float(self.nodes["bias"][node])]
+        constants = [self.number(float(self.nodes["bias"][node]))]
         edges = (array[cells].tolist() for array in (matrix.indices, matrix.data, self.circuit.when))
         for read, weight, layer in zip(*edges, strict=True):
             if read in self.values:
                 terms, constant = self.values[read].at(layer)
-                constants.append(weight * constant)
+                constants.append(self.number(weight) * constant)
                 for neuron, factor in terms.items():
                     layers[layer][neuron] += weight * factor
             else:
                 layers[layer][read] += weight
         total = sum(constants)
-        return layers, total if abs(total) > 2e-15 * sum(map(abs, constants)) else 0.0
+        return layers, total if self.paired or abs(total) > 2e-15 * sum(abs(float(c)) for c in constants) else 0.0
 
     def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
         self.readers += [node] * len(terms)
@@ -112,12 +119,12 @@ class _Builder:
         self.nodes["bias"][node] = self.values[node].constant
         self.nodes["layer"][node] += 1
 
-    def carry(self, node: int, hold: int, paired: bool) -> None:
+    def carry(self, node: int, hold: int) -> None:
         """Add up the node's terms as they arrive, then keep the sum until layer `hold`."""
-        layers, constant = self._terms(node)
+        (layers, constant), paired = self._terms(node), self.paired
         due, origin = int(self.nodes["layer"][node]), int(self.nodes["origin"][node])
         arrivals = range(min(layers, default=due), due if paired else hold)
-        factor, offset = self._frame([layers[k] for k in arrivals if k in layers], constant)
+        factor, offset = self._frame([layers[k] for k in arrivals if k in layers], float(constant))
         running: Terms = {}
         final, carrier = layers[due], -1
         for layer in arrivals:
@@ -127,7 +134,7 @@ class _Builder:
                 final = final | {neuron: 1 / factor}
             if layer == due:
                 carrier = neuron
-        level = constant - offset / factor
+        level = constant - self.number(offset / factor)
         complete = level if arrivals.start < due else constant
         if paired:
             terms, carrier, factor, level = final, len(self.lo), 1.0, complete
@@ -155,7 +162,7 @@ class _Builder:
         scale = ldexp(1.0, min(max(1 - frexp(width)[1], 0), 900))
         return sign * scale, offset * scale
 
-    def finish(self, plain: np.typing.NDArray[np.bool_]) -> Circuit:
+    def finish(self, plain: NDArray[np.bool_]) -> Circuit:
         """Drop the affine nodes, and sort the rest by layer."""
         circuit, added = self.circuit, np.zeros(len(self.added), NODE)
         added["op"] = Op.RELU
@@ -183,9 +190,7 @@ class _Builder:
         )
 
 
-def _layer_order(
-    nodes: np.typing.NDArray[np.void], fan_in: np.typing.NDArray[np.intp]
-) -> np.typing.NDArray[np.intp]:
+def _layer_order(nodes: NDArray[np.void], fan_in: NDArray[np.intp]) -> NDArray[np.intp]:
     """Like neurons side by side, so that the packed layout can work on slices."""
     lane, hidden = nodes["role"] == Role.LANE, nodes["op"] == Op.RELU
     group = np.where(lane, nodes["group"], 0)

@@ -199,7 +199,7 @@ class _Pool:
             rows = np.zeros((len(forms), len(place)))
             for row, form in zip(rows, forms, strict=True):
                 row[[place[key] for key in form]] = list(form.values())
-            return np.c_[rows[:, :-1] * radius, rows[:, -1] + rows[:, :-1] @ centre]
+            return np.column_stack([rows[:, :-1] * radius, rows[:, -1] + rows[:, :-1] @ centre])
 
         def outward(row: Floats) -> Form:
             weights = row[:-1] / radius
@@ -210,7 +210,9 @@ class _Pool:
         inside = {key: weight for key, weight in quadratic.linear.items() if key in place}
         weights, left, right = map(list, zip(*quadratic.terms, (1.0, inside, {ONE: 1.0}), strict=True))
         half = (inward(left).T * weights) @ inward(right) / 2
-        noise = 1e-14 * ((abs(inward(left)).T * np.abs(weights)) @ abs(inward(right)))[:-1, :-1].max(initial=0)
+        noise = 1e-14 * ((abs(inward(left)).T * np.abs(weights)) @ abs(inward(right)))[:-1, :-1].max(
+            initial=0
+        )
         for fill in (True, False):
             matrix = half + half.T
             terms = [(w, outward(a), outward(b)) for w, a, b in _pivots(matrix, noise, fill)]
@@ -236,7 +238,9 @@ def _pivots(matrix: Floats, noise: float, fill: bool) -> Iterator[tuple[float, F
             pivots = list(divmod(int(sizes.argmax()), len(sizes)))
             values, vectors = np.linalg.eigh(matrix[np.ix_(pivots, pivots)])
             mixed = vectors.T @ rows[pivots]
-            terms = [(1 / value, row, row) for value, row in zip(values, mixed * (abs(mixed) > noise), strict=True)]
+            terms = [
+                (1 / value, row, row) for value, row in zip(values, mixed * (abs(mixed) > noise), strict=True)
+            ]
         else:
             pivots = [i := int(counts.argmax())]
             own = np.eye(len(matrix))[i]

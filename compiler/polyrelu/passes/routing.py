@@ -21,7 +21,7 @@ CLAMP_LAYERS = 2
 
 
 class Timing(NamedTuple):
-    """`due` is the layer that completes each form. `reads[form][value]` is where it reads an input or a sum."""
+    """`due` is the layer that completes each form; `reads` has where it reads each input and sum."""
 
     size: int
     depth: int
@@ -71,7 +71,7 @@ class Router:
         self.program, self.origin = program, CLAMP_LAYERS * clamp
         d, scales = program.inputs, list(unit_scale(program.box))
         self.count = d + len(program.atoms)
-        self.reads = [[]] * d + [[value for value in form if value != ONE] for form in program.forms]
+        self.reads = [[value for value in form if value != ONE] for form in [Form()] * d + program.forms]
         self.taps: dict[int, list[int]] = {}  # of each square and knot, by step
         self.entrance: dict[
             int, tuple[int, int]

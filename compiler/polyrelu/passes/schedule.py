@@ -107,7 +107,7 @@ def horner(s: Scheduler, monomials: Terms) -> int:
 
 
 def chebyshev_division(s: Scheduler, series: Terms) -> int:
-    """p = q·T_m + r, with m the largest power of two that fits: Horner's rule, balanced and well conditioned."""
+    """p = q·T_m + r, for the largest power of two m: Horner's rule, balanced and well conditioned."""
     parts, rest = [], dict(series)
     while curved := [pair for key in rest if degree(key) > 1 for pair in key]:
         m = 1 << max(n for _, n in curved).bit_length() - 1

@@ -102,7 +102,7 @@ def locate_zero(bias: float | None, span: Span) -> Zero:
     if bias is None:
         return None
     place = (bias - span[0]) / (span[1] - span[0])
-    if abs(place - 0.5) < 1e-12 or bias == 0 and 0.1 < place < 0.9:
+    if abs(place - 0.5) < 1e-12 or (bias == 0 and 0.1 < place < 0.9):
         return "middle" if bias else "centre"
     return "start" if 0 <= place < 1e-4 else "stop" if 0 <= 1 - place < 1e-4 else None
 
@@ -167,5 +167,5 @@ def menu(operand: Operand) -> Menu:
         order = np.lexsort((-pieces, cost))
         best = order[np.r_[True, np.diff(np.maximum.accumulate(pieces[order])) > 0]]
         kept += [(cost[k], fit, k) for k in best.tolist()]
-    cost, fit, chosen = map(np.array, zip(*sorted(kept), strict=True))
-    return Menu(cost, pieces[chosen], fit, [shapes[k] for k in chosen])
+    prices, fits, chosen = map(np.array, zip(*sorted(kept), strict=True))
+    return Menu(prices, pieces[chosen], fits, [shapes[k] for k in chosen])

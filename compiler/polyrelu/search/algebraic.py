@@ -26,7 +26,10 @@ DEEPEST_MONOMIALS = 16  # past this degree the monomial basis is too ill conditi
 
 def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
     target = request.target
-    if target.monomials and all(sum(map(abs, terms.values())) <= exact.fmpq(eps) for terms, eps in zip(target.monomials, request.eps, strict=True)):
+    if target.monomials and all(
+        sum(map(abs, terms.values())) <= exact.fmpq(eps)
+        for terms, eps in zip(target.monomials, request.eps, strict=True)
+    ):
         zero = orders.schedule([{}] * len(request.eps), orders.rows, None)
         yield Candidate("zero", square(zero, target.box), zero)
     if target.series:

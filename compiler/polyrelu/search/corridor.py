@@ -15,7 +15,7 @@ Line = tuple[float, float]  # slope and intercept
 
 
 def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
-    """The part of a convex set of lines, given by its corners, that passes above (side 1) or below a point."""
+    """The part of a convex set of lines, given by its corners, above (side 1) or below a point."""
     room = [side * (slope * x + intercept - y) for slope, intercept in lines]
     if min(room) >= 0:
         return lines
@@ -23,7 +23,9 @@ def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
     for k, (slope, intercept) in enumerate(lines):
         if (room[k] < 0) != (room[k - 1] < 0):
             share = room[k] / (room[k] - room[k - 1])
-            kept.append((slope + share * (lines[k - 1][0] - slope), intercept + share * (lines[k - 1][1] - intercept)))
+            kept.append(
+                (slope + share * (lines[k - 1][0] - slope), intercept + share * (lines[k - 1][1] - intercept))
+            )
         if room[k] >= 0:
             kept.append(lines[k])
     return kept
@@ -43,8 +45,12 @@ def fewest_pieces(x: Floats, y: Floats, tolerance: float, level: float | None = 
                 pieces.append(line)
                 # The next piece crosses this one after it last grazes the far wall, and before it leaves.
                 inside = side * (slope * x[start : k + 1] + intercept - y[start : k + 1]) + tolerance
-                graze = start + int(np.argmax(inside[:-1] + 1e-6 * tolerance * np.arange(k - start) / (k - start)))
-                leaves = xs[k - 1] + (here - xs[k - 1]) * max(inside[-2], 0) / (max(inside[-2], 0) - inside[-1])
+                graze = start + int(
+                    np.argmax(inside[:-1] + 1e-6 * tolerance * np.arange(k - start) / (k - start))
+                )
+                leaves = xs[k - 1] + (here - xs[k - 1]) * max(inside[-2], 0) / (
+                    max(inside[-2], 0) - inside[-1]
+                )
                 lines = _clip(every, leaves, slope * leaves + intercept, side)
                 lines = _clip(lines, xs[graze], slope * xs[graze] + intercept, -side)
                 for j in range(graze + 1, k + 1):

@@ -5,12 +5,17 @@ from __future__ import annotations
 from bisect import insort
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from . import algebraic, fitting, splines
 from .candidate import Proposer, Ranked, Request
 
 # By the effort that adds them.
-PROPOSERS: tuple[tuple[Proposer, ...], ...] = ((algebraic.propose,), (splines.propose, fitting.propose), ())
+PROPOSERS: tuple[tuple[Proposer, ...], ...] = (
+    (algebraic.propose,),
+    (splines.propose, fitting.propose),
+    (partial(fitting.propose, effort=8),),
+)
 FINALISTS = 4
 Progress = Callable[[str, int | None], None]  # what is being done, and the best size so far
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -28,15 +28,19 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
     if not series or not ranking:
         return
     ceiling = ranking[0].cost[1] if ranking[0].cost[0] == 0 else np.inf
-    room = request.constraints(0 * request.eps, "float32" if request.accuracy > 1e-5 else "float64").allowance / 1.006
+    room = (
+        request.constraints(0 * request.eps, "float32" if request.accuracy > 1e-5 else "float64").allowance
+        / 1.006
+    )
     for parts, rest in _separations(series):
-        others = list(_programs(request, rest))
-        for quadratic in (False, True):
-            lanes = quadratic or any(other.atoms for other in others)
-            for share in (0.55, 0.7, 0.85) if lanes else (1.0, 0.9, 0.75, 0.55):
-                for other in others:
-                    build = _Builder(other)
-                    if build.add_splines(parts, room * share, quadratic, ceiling):
+        for whole, size in _programs(request, rest):
+            curves, base = _absorb(parts, whole)
+            left = ceiling - 0.85 * size * len(base.atoms) / max(len(whole.atoms), 1)
+            for quadratic in (False, True):
+                # Lanes need a share of the tolerance, and so may rounding.
+                for share in (0.55, 0.7, 0.85) if quadratic or base.atoms else (1.0, 0.9, 0.75, 0.55):
+                    build = _Builder(base)
+                    if build.add_splines(curves, room * share, quadratic, left):
                         yield Candidate("quadratic spline" if quadratic else "linear spline", build.program())
 
 
@@ -47,24 +51,66 @@ def _separations(series: list[Series]) -> Iterator[tuple[Parts, list[Series]]]:
     """Ways to take out whole one-variable parts: all that are curved, or just those above degree two."""
     seen = set()
     for least in (2, 3, 5):
-        chosen = sorted({(o, key[0][0]) for o, terms in enumerate(series) for key in terms if len(key) == 1 and key[0][1] >= least})
+        chosen = sorted(
+            {
+                (o, key[0][0])
+                for o, terms in enumerate(series)
+                for key in terms
+                if len(key) == 1 and key[0][1] >= least
+            }
+        )
         if chosen and len(chosen) <= 64 and tuple(chosen) not in seen:
             seen.add(tuple(chosen))
             rest, parts = [dict(terms) for terms in series], []
             for output, i in chosen:
                 top = max(key[0][1] for key in rest[output] if len(key) == 1 and key[0][0] == i)
-                parts.append((output, i, Chebyshev([0.0, *(rest[output].pop(((i, n),), 0.0) for n in range(1, top + 1))])))
+                parts.append(
+                    (
+                        output,
+                        i,
+                        Chebyshev([0.0, *(rest[output].pop(((i, n),), 0.0) for n in range(1, top + 1))]),
+                    )
+                )
             if sum(map(len, rest)) <= 40:
                 yield parts, rest
 
 
-def _programs(request: Request, rest: list[Series]) -> Iterator[Program]:
-    """The best algebraic program for what the splines leave."""
+def _programs(request: Request, rest: list[Series]) -> Iterator[tuple[Program, float]]:
+    """For what the splines leave: the best algebraic program and the one that leans most on plain
+    squares, with their sizes."""
     box = request.target.box
     terms = [{key: Fraction(value) for key, value in part.items()} for part in rest]
-    inner = Request(Target(orders.schedule(terms, orders.chebyshev_tree, box), box), request.eps / 3, 0, request.max_depth)
-    ranked = (Ranked(c, inner) for c in algebraic.propose(inner, ()) if not c.program.schedule)
-    yield from islice((entry.candidate.program for entry in sorted(ranked, key=lambda entry: entry.cost)), 1)
+    inner = Request(Target(orders.schedule(terms, orders.chebyshev_tree, box), box), request.eps / 3)
+    found = [Ranked(c, inner) for c in algebraic.propose(inner, ()) if not c.program.schedule]
+    sizes = {entry.candidate.program: entry.cost[1] for entry in sorted(found, key=lambda entry: entry.cost)}
+    if sizes:
+        leanest = min(sizes, key=lambda program: len(program.atoms) - len(_plain_squares(program)))
+        yield from ((program, sizes[program]) for program in dict.fromkeys([next(iter(sizes)), leanest]))
+
+
+def _plain_squares(program: Program) -> dict[int, tuple[int, Chebyshev]]:
+    """The squares of a single input that only outputs read, each as that input and its series."""
+    read, found = {value for atom in program.atoms for value in atom.form}, {}
+    for value, (kind, form, *_) in enumerate(program.atoms, program.inputs):
+        if (
+            kind == "square"
+            and value not in read
+            and form.keys() <= {ONE, i := max(form)}
+            and i < program.inputs
+        ):
+            found[value] = i, Chebyshev([form.get(ONE, 0.0), form[i]]) ** 2
+    return found
+
+
+def _absorb(parts: Parts, program: Program) -> tuple[Parts, Program]:
+    """A spline takes over the plain squares of its variable at no cost, as in xy = ((x + y)² - x² - y²)/2."""
+    outputs, plain, curves = [dict(form) for form in program.outputs], _plain_squares(program), []
+    for output, i, curve in parts:
+        mine = [value for value in outputs[output] if value in plain and plain[value][0] == i]
+        curves.append(
+            (output, i, sum((plain[value][1] * outputs[output].pop(value) for value in mine), curve))
+        )
+    return curves, replace(program, outputs=tuple(outputs)).pruned()
 
 
 def _spread(density: Floats, x: Floats, count: int) -> Floats:
@@ -77,8 +123,8 @@ class _Builder:
     """Adds splines to a program's outputs."""
 
     def __init__(self, base: Program) -> None:
-        self.base, self.atoms, self.outputs = base, list(base.atoms), list(base.outputs)
-        self.knots = 0
+        self.base, self.outputs = base, list(base.outputs)
+        self.atoms = [atom._replace(origin=None) for atom in base.atoms]  # its schedule is not kept
 
     def program(self) -> Program:
         return Program(self.base.box, tuple(self.atoms), tuple(self.outputs)).pruned()
@@ -88,7 +134,6 @@ class _Builder:
         return {self.base.inputs + len(self.atoms) - 1: 1.0}
 
     def _knot(self, variable: Form, at: float, sign: float = 1.0) -> Form:
-        self.knots += 1
         return self._add(Atom("knot", combine((sign, variable), (-sign * at, {ONE: 1.0}))))
 
     def add_splines(self, parts: Parts, room: Floats, quadratic: bool, ceiling: float) -> bool:
@@ -96,11 +141,13 @@ class _Builder:
         order, divisor = (3, 124.7) if quadratic else (2, 16.0)
         plans = []
         for output, i, curve in parts:
-            even = abs(curve.coef[1::2]).sum() < 0.02 * room[output] / len(parts)
+            even = np.abs(curve.coef[1::2]).sum() < 0.02 * room[output] / len(parts)
             curve = Chebyshev(curve.coef * (np.arange(len(curve)) % 2 == 0)) if even else curve
             x = np.sin(np.linspace(0 if even else -np.pi / 2, np.pi / 2, GRID))
             density = abs(curve.deriv(order)(x) / divisor) ** (1 / order)
-            plans.append((output, i, curve, even, x, density + 1e-9 * room[output], np.trapezoid(density, x) + 1e-9))
+            plans.append(
+                (output, i, curve, even, x, density + 1e-9 * room[output], np.trapezoid(density, x) + 1e-9)
+            )
         # With n = mass / error^(1/order) knots for each part, this split of an output's error needs fewest.
         claims = np.array([plan[-1] for plan in plans]) ** (order / (order + 1))
         owners = np.array([plan[0] for plan in plans])
@@ -116,7 +163,12 @@ class _Builder:
             if quadratic:
                 form = self._quadratic(variable, curve, x, density, error, count)
             else:
-                form = self._linear(variable, curve, _spread(density + density.mean() / 3, x, int(45 * count) + 200), error)
+                form = self._linear(
+                    variable,
+                    curve,
+                    _spread(density + density.mean() / 3, x, int(20 * count) + 100),
+                    error * 0.996,
+                )
             self.outputs[output] = combine((1.0, self.outputs[output]), (1.0, form))
         return True
 
@@ -128,26 +180,36 @@ class _Builder:
             if start is None:
                 pieces = fewest_pieces(x, y, tolerance)
                 slope, intercept = pieces[0]
-                return slope * x[0] + intercept, [(x[0], 1, slope), *((at, 1, turn) for at, turn in bends(pieces))]
+                return slope * x[0] + intercept, [
+                    (x[0], 1, slope),
+                    *((at, 1, turn) for at, turn in bends(pieces)),
+                ]
             beside = y[start + (1 if start + 1 < len(y) else -1)]
             level = y[start] + 0.999 * tolerance * np.sign(beside - y[start])
             sides = [(1, x[start:], y[start:]), (-1, -x[start::-1], y[start::-1])]
-            found = [(way, bends(fewest_pieces(xs, ys, tolerance, level))) for way, xs, ys in sides if len(xs) > 1]
+            found = [
+                (way, bends(fewest_pieces(xs, ys, tolerance, level))) for way, xs, ys in sides if len(xs) > 1
+            ]
             return level, [(way * at, way, turn) for way, turns in found for at, turn in turns]
 
         # A flat piece spares the neuron that would carry the linear term.
         turning = (np.flatnonzero(np.diff(np.sign(np.diff(y)))) + 1).tolist()
-        starts = [0, None, len(x) - 1, *turning[:3]] if len(x) < 3000 else [0, None]
+        slopes, few = abs(np.diff(y) / np.diff(x)), len(x) < 700
+        flat = [k for k in (0, len(x) - 1) if slopes[min(k, len(x) - 2)] * (x[1] - x[0]) < error / 2]
+        starts: list[int | None] = [*flat, None, *turning[:2]]
+        starts = starts if few else starts[:1]
         found = {start: hinges(start, error) for start in starts}
         start = min(found, key=lambda start: len(found[start][1]) - 0.5 * (start is None))
-        best, lo, hi = found[start], 0.5 * error, error
-        for _ in range(5 if len(x) < 3000 else 0):  # as close a fit as the same number of knots allows
+        best, lo, hi = found[start], 0.7 * error, error
+        for _ in range(3 * few):  # as close a fit as the same number of knots allows
             trial = hinges(start, middle := (lo + hi) / 2)
             best, lo, hi = (trial, lo, middle) if len(trial[1]) <= len(best[1]) else (best, middle, hi)
         terms = [(weight, self._knot(variable, at, way)) for at, way, weight in best[1]]
         return combine((best[0], {ONE: 1.0}), *terms)
 
-    def _quadratic(self, variable: Form, curve: Chebyshev, x: Floats, density: Floats, error: float, count: float) -> Form:
+    def _quadratic(
+        self, variable: Form, curve: Chebyshev, x: Floats, density: Floats, error: float, count: float
+    ) -> Form:
         """g + φ² - ψ², all three piecewise linear. φ and ψ zigzag, so that their lanes are short."""
         inner = np.linspace(0, 1, 33)[:, None]
         for pieces in range(max(int(count) - 1, 1), 2 * int(count) + 8):
@@ -182,10 +244,10 @@ class _Builder:
 
 def _zigzag(rises: Floats) -> Floats:
     """Values that step up or down by each rise in turn, centred, in the narrowest band that a scan finds."""
-    values = np.linspace(-0.5, 0.5, 41) * rises.max()
+    values: Floats = np.linspace(-0.5, 0.5, 41) * rises.max()
     paths = [values]
     for rise in rises:
         paths.append(values := values - rise * np.where(values > 0, 1, -1))
     table = np.array(paths)
     best: Floats = table[:, np.ptp(table, axis=0).argmin()]
-    return best - (best.min() + best.max()) / 2
+    return best - float(best.min() + best.max()) / 2

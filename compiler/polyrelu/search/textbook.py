@@ -13,6 +13,7 @@ import numpy as np
 from polyrelu_runtime import exact
 from polyrelu_runtime.errors import InputError, UnmetError
 from polyrelu_runtime.limits import MAX_DEPTH
+from polyrelu_runtime.proof.chebyshev import Key
 
 from ..ir.lane import Lane
 from ..ir.program import Routing
@@ -54,7 +55,7 @@ class Theorem:
         }
 
 
-def _blocks(key: orders.Key) -> int:
+def _blocks(key: Key) -> int:
     return max(orders.degree(key) - 1, 0)
 
 
@@ -116,8 +117,8 @@ def candidate(figures: Theorem, target: Target) -> Candidate:
     )
     if size > MOST_NONZEROS or depth >= MAX_DEPTH:
         raise UnmetError(
-            f"the textbook network would have about {size:,} nonzeros in {depth:,} layers, past its limits of "
-            f"{MOST_NONZEROS:,} and {MAX_DEPTH:,}; use the best strategy"
+            f"the textbook network would have about {size:,} nonzeros in {depth:,} layers, "
+            f"past its limits of {MOST_NONZEROS:,} and {MAX_DEPTH:,}; use the best strategy"
         )
     start = perf_counter()
     schedule = orders.schedule(figures.terms, orders.chains, target.box)

@@ -39,8 +39,6 @@ class Lineage:
     def __init__(self, stages: Mapping[str, Stage], measured: Mapping[int, dict[str, Any]]) -> None:
         self.stages, self.measured = stages, measured
         self.program = cast(Program, stages.get("budget", stages["square"]).graph)
-        # Only a spline or a fit has a note here. It may reuse squares from a schedule that is not recorded.
-        self.scheduled = not stages["square"].note
         self._terms: dict[str, list[str]] = {}
 
     @cached_property
@@ -65,7 +63,7 @@ class Lineage:
             return Trace(value, None, stage.variables[value])
         if atom >= len(program.atoms):
             return Trace(value, None, stage.outputs[atom - len(program.atoms)])
-        step = program.atoms[atom].origin if self.scheduled else None
+        step = program.atoms[atom].origin
         return Trace(value, step, "" if step is None else self._term(self.stages["schedule"], step))
 
     def _term(self, stage: Stage, k: int) -> str:

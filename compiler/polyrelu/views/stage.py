@@ -58,7 +58,7 @@ class StageView(Stage):
             return
         for k, node in enumerate(nodes(self.graph)):
             facts = (node.facts or {}) | self.lineage.measured.get(k, {})
-            yield node._replace(facts=facts, origin=node.origin if self.lineage.scheduled else None)
+            yield node._replace(facts=facts)
 
     def lines(self, most: int | None = None) -> Iterator[str]:
         """One for each node, up to `most`, then one for each output."""

@@ -1,11 +1,11 @@
 """Proposes square programs whose weights were found by fitting.
 
 Each run starts from a random program, or changes one of the best so far, and is then fitted and pruned.
+Work is counted, not timed, and the seed is fixed, so the same request gives the same programs.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from math import ceil, inf, log2
 
@@ -21,68 +21,100 @@ from .descent import Meter
 from .trainer import MOST_UNKNOWNS, Recipe, Trainer
 
 MOST_VARIABLES = 24
-DEBUG = os.environ.get("DBG")
+MOST_OUTPUTS = 24
+PATIENCE = 5000  # work without a gain before the search stops, for each nonzero of the best network
+MOST_PATIENCE = 5e6
+MOST_WORK = 13e6
 
 
-def propose(request: Request, ranking: Sequence[Ranked], seed: int = 0, effort: float = 1.0) -> Iterator[Candidate]:
+def propose(request: Request, ranking: Sequence[Ranked], effort: int = 1) -> Iterator[Candidate]:
+    """`effort` multiplies the work, and picks the seed."""
     target = request.target
-    if not (target.series and ranking and ranking[0].program.atoms) or len(target.box) > MOST_VARIABLES:
+    if not target.series or len(target.box) > MOST_VARIABLES or len(request.eps) > MOST_OUTPUTS:
         return
-    rng, meter = np.random.default_rng(seed), Meter()
+    if not _parents(ranking):
+        return
+    rng, meter = np.random.default_rng(effort), Meter()
     trainer = Trainer(request, rng, meter)
-    kept = [negligible(terms, 0.5 * eps)[0] for terms, eps in zip(target.series, request.eps, strict=True)]
-    top, terms = max((degree(key) for part in kept for key in part), default=0), sum(map(len, kept))
-    stages, sample = max(ceil(log2(max(top, 2))), 1), trainer.pool[:, :300]
-    best, improved = ranking[0].cost, 0.0
-    patience = effort * min(4000 * best[1], 7e6)
-    while meter.spent < min(improved + patience, 2.2 * patience):
-        parents = [e for e in ranking if not e.program.schedule and all(a.kind != "knot" for a in e.program.atoms) and e.program.atoms][:4]
-        if not parents or parents[0].cost[1] > 1.7 * best[1]:
+    starts, best, improved, runs = _Starts(trainer, effort * MOST_WORK), ranking[0].cost, 0.0, 0
+    patience = effort * min(PATIENCE * best[1], MOST_PATIENCE)
+    while parents := _parents(ranking):
+        # A search that has had few runs is not judged on them, and none starts that is unlikely to end.
+        stalled = meter.spent > min(improved + patience, 2.5 * patience) and runs > 3
+        if stalled or meter.spent * (1 + 0.7 / (runs or inf)) > starts.deadline:
             return
-        parent = Dense.of(parents[int(rng.integers(len(parents)) * rng.random() * 1.3) % len(parents)].candidate.program, request.eps)
-        counts, unknowns = moves.counts_of(parent), int(parent.shape.possible.sum())
+        parent = parents[int(len(parents) * rng.random() ** 2)].candidate.program
+        dense, recipe = starts.next(Dense.of(parent, request.eps), first=not runs)
+        runs, meter.spent = runs + 1, meter.spent + 3000
+        fit = trainer.settle(dense, recipe, 1.1 * best[1] if best[0] == 0 else inf)
+        if fit.size < inf and (fit := trainer.prune(fit)).size < 1.15 * best[1]:
+            meter.spent += 8000 + 600 * len(fit.dense.weights)  # for its ranking
+            yield Candidate("fitted", fit.dense.tidy().program(target.box, request.eps))
+        if ranking[0].cost < (best[0], 0.99 * best[1]):
+            best, improved = ranking[0].cost, meter.spent
+
+
+def _parents(ranking: Sequence[Ranked]) -> list[Ranked]:
+    """The best few programs of squares alone, unless something else is far ahead of them."""
+    programs = (
+        (entry, {atom.kind for atom in entry.program.atoms})
+        for entry in ranking
+        if not entry.program.schedule
+    )
+    found = [entry for entry, kinds in programs if "square" in kinds and "knot" not in kinds][:4]
+    return found if found and found[0].cost[1] <= 1.5 * ranking[0].cost[1] else []
+
+
+class _Starts:
+    """Draws where each run begins, and how it goes on."""
+
+    def __init__(self, trainer: Trainer, deadline: float) -> None:
+        self.trainer, self.rng, self.deadline = trainer, trainer.rng, deadline
+        series = zip(trainer.request.target.series or (), trainer.request.eps, strict=True)
+        kept = [key for terms, eps in series for key in negligible(terms, 0.5 * eps)[0]]
+        self.terms, self.stages = len(kept), ceil(log2(max([2, *map(degree, kept)])))
+        self.points = trainer.pool[:, :300].copy()
+
+    def next(self, parent: Dense, first: bool) -> tuple[Dense, Recipe]:
+        rng, span = self.rng, min(self.trainer.loosest, 3000)
+        large = parent.shape.possible.sum() > MOST_UNKNOWNS
         move = rng.choice(["fresh", "drop", "shake", "polish"], p=[0.35, 0.35, 0.25, 0.05])
-        if meter.spent == 0:
-            move = "polish" if unknowns < MOST_UNKNOWNS else "fresh"
-        looseness, ceiling = min(trainer.loosest, 3000) ** -(rng.random() ** 2), 1.1 * best[1]
-        start = meter.spent
-        depth = len(counts)
+        if first or parent.shape.mask.sum() > 0.7 * MOST_UNKNOWNS:
+            move = "fresh" if large else "polish"
         if move == "fresh":
-            if terms > 60:  # one run takes much of the effort, so it gets the safest start
-                looseness = 10 ** rng.uniform(-1, -0.3)
-            if unknowns > MOST_UNKNOWNS / 2 or rng.random() < 0.4:
-                depth = max(stages + int(rng.choice([-1, 0, 0, 0, 1])), min(stages, 2)) if stages > 1 else 1
-                counts = [max(1, round(1.3 * terms**0.5 / depth * rng.uniform(0.7, 1.5))) for _ in range(depth)]
-            else:
-                counts[rng.integers(len(counts))] -= 1
-                counts[rng.integers(len(counts))] += rng.integers(2)
-                counts = [int(count) for count in counts if count] or [1]
-            counts[0] = min(counts[0], len(sample) * (len(sample) + 1) // 2)
-            dense = moves.fresh(counts, paired := rng.random() < 0.4, rng, sample, trainer.wanted)
-            move += str(counts) + "p" * paired
+            dense = self._fresh(parent, large)
+            # Where one run takes much of the effort, it gets the safest start.
+            looseness = 10 ** rng.uniform(-1, -0.3) if self.terms > 60 else span ** -(rng.random() ** 2)
         elif move == "polish":
             dense, looseness = parent, 0.0
         else:
-            dense = moves.densified(parent, 150, rng)
-            looseness = min(trainer.loosest, 3000) ** -rng.random()
-            if move == "drop" and dense.shape.square.sum() > 1:
-                dense = moves.without_square(dense, int(rng.choice(np.flatnonzero(dense.shape.square))), sample).tidy()
+            dense, looseness = moves.densified(parent, 150, rng), span ** -rng.random()
+            squares = np.flatnonzero(dense.shape.square)
+            if move == "drop" and len(squares) > 1:
+                dense = moves.without_square(dense, int(rng.choice(squares)), self.points).tidy()
             else:
-                dense = moves.shaken(dense, rng.uniform(0.05, 0.7), rng, sample)
-        meter.spent += 2000
-        if dense.shape.mask.sum() > 1.5 * MOST_UNKNOWNS or not dense.shape.square.any():
-            meter.spent += patience / 20
-            continue
-        recipe = Recipe(looseness, float(rng.choice([0.1, 0.4, 1.0])), depth, meter.spent + patience)
-        move += f" l{looseness:.2f} s{recipe.sparsity}"
-        fit = trainer.settle(dense, recipe, ceiling)
-        settled = meter.spent
-        if fit.size < inf:
-            fit = trainer.prune(fit)
-            if fit.size < 1.15 * best[1]:
-                meter.spent += 6000 + 500 * len(fit.dense.weights)
-                yield Candidate("fitted", fit.dense.tidy().program(target.box, request.eps))
-        if DEBUG:
-            print(f"  {move:32} {moves.counts_of(fit.dense)} w{fit.dense.shape.mask.sum()} miss {fit.miss:.2g} size {fit.size:.0f} best {ranking[0].cost[1]:.0f} work {(settled-start)/1e6:.2f}+{(meter.spent-settled)/1e6:.2f} = {meter.spent/1e6:.2f}")
-        if ranking[0].cost < (best[0], 0.995 * best[1]):
-            best, improved = ranking[0].cost, meter.spent
+                dense = moves.shaken(dense, rng.uniform(0.05, 0.7), rng, self.points)
+        stages = max(len(moves.counts_of(dense)), self.stages)
+        return dense, Recipe(looseness, float(rng.choice([0.1, 0.4, 1.0])), stages, self.deadline)
+
+    def _fresh(self, parent: Dense, large: bool) -> Dense:
+        """Shaped like the parent less a square, or by the polynomial's degree and its number of terms."""
+        rng, counts, d = self.rng, moves.counts_of(parent), len(self.points)
+        if large or rng.random() < 0.4:
+            depth = self.stages + (int(rng.random() < 0.25) if self.stages > 1 and not large else 0)
+            counts = [round(1.3 * self.terms**0.5 / depth * rng.uniform(0.8, 1.5)) for _ in range(depth)]
+            while (
+                large and max(counts) > 1 and _unknowns(counts, d, len(self.trainer.wanted)) > MOST_UNKNOWNS
+            ):
+                counts[int(np.argmax(counts))] -= 1
+            counts = [max(count, 1) for count in counts]
+        else:
+            counts[rng.integers(len(counts))] -= 1
+            counts[rng.integers(len(counts))] += int(rng.integers(2))
+            counts = [count for count in counts if count] or [1]
+        counts[0] = min(counts[0], d * (d + 1) // 2)
+        return moves.fresh(counts, not large and rng.random() < 0.4, rng, self.points, self.trainer.wanted)
+
+
+def _unknowns(counts: Sequence[int], inputs: int, outputs: int) -> int:
+    return int(np.dot([*counts, outputs], 1 + inputs + np.cumsum([0, *counts])))

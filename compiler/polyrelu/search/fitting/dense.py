@@ -50,7 +50,10 @@ class Shape:
     def blocks(self) -> list[tuple[slice, slice, bool]]:
         """Each level's rows and columns, and whether it squares."""
         ends = np.flatnonzero(np.diff(self.level, prepend=-1, append=-1)).tolist() if len(self.level) else []
-        return [(slice(a, b), slice(self.first + a, self.first + b), bool(self.square[a])) for a, b in pairwise(ends)]
+        return [
+            (slice(a, b), slice(self.first + a, self.first + b), bool(self.square[a]))
+            for a, b in pairwise(ends)
+        ]
 
     @cached_property
     def row_level(self) -> NDArray[np.intp]:
@@ -61,8 +64,9 @@ class Shape:
     @cached_property
     def named(self) -> Mask:
         """The squares that read a sum of their own stage: the halves of a product."""
-        found: Mask = (self.mask[:, self.first :] & (self.level == self.row_level[:, None] - 1)).any(1)
-        return found & (self.row_level % 2 == 0)
+        below = self.mask[:, self.first :] & (self.level == self.row_level[:, None] - 1)
+        found: Mask = below.any(1) & (self.row_level % 2 == 0)
+        return found
 
     @cached_property
     def possible(self) -> Mask:
@@ -73,7 +77,10 @@ class Shape:
         return found
 
     def forward(self, weights: Floats, inputs: Floats) -> Pass:
-        values, forms = np.empty((weights.shape[1], inputs.shape[1])), np.empty((len(weights), inputs.shape[1]))
+        values, forms = (
+            np.empty((weights.shape[1], inputs.shape[1])),
+            np.empty((len(weights), inputs.shape[1])),
+        )
         values[0], values[1 : self.first] = 1, inputs
         for rows, columns, square in self.blocks:
             form = np.matmul(weights[rows, : columns.start], values[: columns.start], out=forms[rows])
@@ -92,8 +99,16 @@ class Shape:
             by_form[rows] = by_atom[rows] * (2 * forms[rows, None]) if square else by_atom[rows]
         return by_atom, by_form
 
-    def pull_back(self, weights: Floats, state: Pass, by_atom: Floats, by_form: Floats, on_by_atom: Floats, on_forms: Floats) -> Floats:
-        """The gradient, by weight, of a cost whose own derivatives by `by_atom` and by the atoms' forms are given."""
+    def pull_back(
+        self,
+        weights: Floats,
+        state: Pass,
+        by_atom: Floats,
+        by_form: Floats,
+        on_by_atom: Floats,
+        on_forms: Floats,
+    ) -> Floats:
+        """A cost's gradient by weight, from its derivatives by `by_atom` and by the atoms' forms."""
         atoms, flat = len(self.level), by_atom[0].size
         on_by_atom, on_forms = on_by_atom.copy(), np.vstack([on_forms, np.zeros_like(state.forms[atoms:])])
         for rows, columns, square in self.blocks[1:]:
@@ -128,7 +143,9 @@ class Dense(NamedTuple):
                     weights[k] += weights[k, 1 + read] * weights[read - program.inputs]
                     weights[k, 1 + read] = 0
         weights[len(stage) :] /= eps[:, None]
-        level = np.array([2 * s + (atom.kind == "sum") for s, atom in zip(stage, program.atoms, strict=True)], np.intp)
+        level = np.array(
+            [2 * s + (atom.kind == "sum") for s, atom in zip(stage, program.atoms, strict=True)], np.intp
+        )
         mask = weights != 0
         mask[:, 0] = True
         return Dense(Shape(level, mask), weights).select(np.argsort(level, kind="stable"))
@@ -137,13 +154,20 @@ class Dense(NamedTuple):
         def form(row: Floats) -> Form:
             return {k + ONE: float(row[k]) for k in np.flatnonzero(row).tolist()}
 
-        atoms = (Atom("square" if square else "sum", form(row)) for square, row in zip(self.shape.square, self.weights, strict=False))
-        return Program(box, tuple(atoms), tuple(map(form, self.weights[len(self.shape.level) :] * eps[:, None])))
+        atoms = (
+            Atom("square" if square else "sum", form(row))
+            for square, row in zip(self.shape.square, self.weights, strict=False)
+        )
+        return Program(
+            box, tuple(atoms), tuple(map(form, self.weights[len(self.shape.level) :] * eps[:, None]))
+        )
 
     def select(self, atoms: NDArray[np.intp]) -> Dense:
         """With just these atoms, in this order."""
         shape = self.shape
-        cells = np.ix_(np.r_[atoms, len(shape.level) : len(shape.mask)], np.r_[: shape.first, shape.first + atoms])
+        cells = np.ix_(
+            np.r_[atoms, len(shape.level) : len(shape.mask)], np.r_[: shape.first, shape.first + atoms]
+        )
         return Dense(Shape(shape.level[atoms], shape.mask[cells]), self.weights[cells])
 
     def masked(self, mask: Mask) -> Dense:
@@ -158,7 +182,9 @@ class Dense(NamedTuple):
             dead = idle | ~shape.mask[:, shape.first :].any(0)
             if not dead.any():
                 return dense
-            weights[:, 0] += weights[:, shape.first :] @ (idle * weights[: len(idle), 0] ** (1 + shape.square))
+            weights[:, 0] += weights[:, shape.first :] @ (
+                idle * weights[: len(shape.level), 0] ** (1 + shape.square)
+            )
             mask = shape.mask.copy()
             mask[:, 0] |= weights[:, 0] != 0
             dense = Dense(Shape(shape.level, mask), weights).select(np.flatnonzero(~dead))
@@ -168,4 +194,6 @@ class Dense(NamedTuple):
         shape = self.shape
         spread = shape.forward(self.weights, points).forms[: len(shape.level)].std(1) + 1e-150
         rows = np.r_[spread, np.ones(len(self.weights) - len(spread))]
-        return Dense(shape, self.weights / rows[:, None] * np.r_[np.ones(shape.first), spread ** (1 + shape.square)])
+        return Dense(
+            shape, self.weights / rows[:, None] * np.r_[np.ones(shape.first), spread ** (1 + shape.square)]
+        )

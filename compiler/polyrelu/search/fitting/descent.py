@@ -32,9 +32,9 @@ class Meter:
 
 
 def weight_costs(shape: Shape) -> Floats:
-    """About how many nonzeros each weight takes. A square's first layer has two neurons, unless it gathers."""
+    """About how many nonzeros each weight takes. A lane begins with two neurons, unless it gathers."""
     squares = np.r_[shape.square, np.zeros(len(shape.mask) - len(shape.level), bool)]
-    costs = np.ones(shape.mask.shape) + 0.7 * squares[:, None]
+    costs: Floats = np.ones(shape.mask.shape) + 0.7 * squares[:, None]
     costs[:, shape.first :] += 0.3
     costs[:, 0] = 1.5 * squares * ~shape.mask[:, shape.first :].any(1)
     return costs
@@ -59,7 +59,10 @@ class Descent:
         self.shape, self.data, self.meter = dense.shape, data, meter
         shape, squares = dense.shape, max(int(dense.shape.square.sum()), 1)
         self.rows, self.columns = np.nonzero(shape.mask)
-        self.stiffness = np.sqrt(data.emphasis * (PEAKS[len(data.points) > 2] * (squares + 2) / data.wanted.size)) / tolerance
+        self.stiffness = (
+            np.sqrt(data.emphasis * (PEAKS[len(data.points) > 2] * (squares + 2) / data.wanted.size))
+            / tolerance
+        )
         self.fineness = shape.square * (squares / np.sqrt(len(data.wanted)) / tolerance)
         # A weight is large or small beside the spread of its row.
         values, forms = shape.forward(dense.weights, data.points)
@@ -71,7 +74,11 @@ class Descent:
         self.spread, self.faint = spread, tolerance / squares / 10
         count, points = len(self.rows), data.wanted.size
         self.pass_work = 12 * len(shape.blocks) + 25 + points * (len(forms) * (len(values) / 9000 + 0.004))
-        self.step_work = 120 + 3 * self.pass_work + count * (points * (count / 36000 + 0.0015) + count * (count / 70000 + 0.005))
+        self.step_work = (
+            120
+            + 3 * self.pass_work
+            + count * (points * (count / 36000 + 0.0015) + count * (count / 70000 + 0.005))
+        )
         self.state = self.state_at(dense.weights)
         self.damping = 1 + float(self.state.residual @ self.state.residual) / 20
 
@@ -89,7 +96,10 @@ class Descent:
         centred = forms - forms.sum(1, keepdims=True) / n
         # Fourth moments stand in for the widths of ranges, and for the largest sensitivities.
         wide, keen = np.square(centred), np.square(by_atom)
-        moments = np.einsum("an,an->a", wide, wide) / n + 1e-200, np.einsum("aon,aon->a", keen, keen) / n + 1e-200
+        moments = (
+            np.einsum("an,an->a", wide, wide) / n + 1e-200,
+            np.einsum("aon,aon->a", keen, keen) / n + 1e-200,
+        )
         demand = self.fineness * moments[0] ** 0.5 * moments[1] ** 0.25
         residual, sizes = self._residual(forward), abs(weights[self.rows, self.columns]) * self.scale
         cost = residual @ residual + LEVEL * np.log1p(demand).sum() + self.price @ np.log1p(sizes / KNEE)
@@ -130,21 +140,26 @@ class Descent:
         by_column = np.r_[np.zeros(self.shape.first), 0.5 / keen]
         rows, columns = (self.rows[a], self.rows[b]), (self.columns[a], self.columns[b])
         metric: Floats = (rows[0] == rows[1]) * by_row[rows[0]] * values[columns] * (1 + 1e-3 * (a == b))
-        return metric + (columns[0] == columns[1]) * by_column[columns[0]] * sensitivities[rows]
+        metric += (columns[0] == columns[1]) * by_column[columns[0]] * sensitivities[rows]
+        return metric
 
     def _factor(self, hessian: Floats, metric: Floats, damping: float) -> Floats | None:
         damped = hessian.copy()
         damped.flat[:: len(damped) + 1] *= 1 + 1e-13
         damped[self.pairs] += damping * metric
         factor, failed = dpotrf(damped.T, lower=1, overwrite_a=1, clean=0)
-        return None if failed else factor
+        return None if failed else np.asarray(factor)
 
     def run(self, steps: int, enough: float = 0.02) -> Descent:
         """Stops early after two steps that each gain less than `enough` nonzeros."""
         slow = 0
         for _ in range(steps):
             before = self.state.cost
-            slow = slow + 1 if before - self._step() < enough + 0.003 * (self.state.residual @ self.state.residual) else 0
+            slow = (
+                slow + 1
+                if before - self._step() < enough + 0.003 * (self.state.residual @ self.state.residual)
+                else 0
+            )
             if slow == 2 or self.state.cost == before:
                 break
         return self
@@ -162,7 +177,9 @@ class Descent:
                     step = -dpotrs(factor, jacobian @ miss, lower=1)[0]
                 weights[self.rows, self.columns] += step
                 weights[abs(weights) < 1e-30] = 0  # subnormal products are very slow
-                self.meter.spent += 2 * self.pass_work + len(step) * (len(step) ** 2 / 70000 + len(miss) / 1500)
+                self.meter.spent += 2 * self.pass_work + len(step) * (
+                    len(step) ** 2 / 70000 + len(miss) / 1500
+                )
                 if (state := self.state_at(weights)).cost < self.state.cost:
                     self.state, self.damping = state, max(self.damping / 3, 0.3)
                     break

@@ -43,7 +43,11 @@ def add_squares(dense: Dense, stage: int, paired: bool, rng: Rng, points: Floats
         weights[cells], mask[cells] = [[1, 1], [1, -1]], True
     readers = Shape(shape.level, mask).possible[:, shape.first + squares[0]]
     mask[np.ix_(readers, shape.first + squares)] = True
-    outgoing = rng.normal(size=len(weights)) * readers * np.r_[np.zeros(len(shape.level)), np.full(len(weights) - len(shape.level), size)]
+    outgoing = (
+        rng.normal(size=len(weights))
+        * readers
+        * np.r_[np.zeros(len(shape.level)), np.full(len(weights) - len(shape.level), size)]
+    )
     weights[:, shape.first + squares] = outgoing[:, None] * [1, -1][: len(squares)]
     return Dense(Shape(shape.level, mask), weights)
 
@@ -80,7 +84,9 @@ def without_square(dense: Dense, row: int, points: Floats) -> Dense:
     for reader in readers:
         read = np.flatnonzero(mask[reader])
         block = gram[np.ix_(read, read)]
-        weights[reader, read] += weights[reader, column] * np.linalg.solve(block + 1e-6 * np.diag(block.diagonal() + 1e-30), gram[read, column])
+        weights[reader, read] += weights[reader, column] * np.linalg.solve(
+            block + 1e-6 * np.diag(block.diagonal() + 1e-30), gram[read, column]
+        )
     return Dense(shape, weights).masked(mask)
 
 

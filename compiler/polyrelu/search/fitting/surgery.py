@@ -83,8 +83,13 @@ def sprouts(run: Descent, stages: int) -> list[Sprout]:
     scored = zip(slopes**2 / fresh, found, -slopes / np.sqrt(sizes * fresh + 1e-100), strict=True)
     ranked = sorted((Sprout(gain, *where, weight) for gain, where, weight in scored), key=lambda s: -s.gain)
     # Those of one stage tend to promise the same gain twice, unless the outputs read them.
-    best = {(s.stage, s.reader, s.weight > 0) if s.reader >= len(shape.level) and s.stage > 1 else s.stage: s for s in ranked[::-1]}
-    return sorted((s for s in best.values() if s.gain > max(SQUARE_COST, 0.1 * ranked[0].gain)), key=lambda s: -s.gain)
+    best = {
+        (s.stage, s.reader, s.weight > 0) if s.reader >= len(shape.level) and s.stage > 1 else s.stage: s
+        for s in ranked[::-1]
+    }
+    return sorted(
+        (s for s in best.values() if s.gain > max(SQUARE_COST, 0.1 * ranked[0].gain)), key=lambda s: -s.gain
+    )
 
 
 def with_sprouts(dense: Dense, chosen: list[Sprout]) -> Dense:
@@ -107,7 +112,7 @@ def without_weights(run: Descent, most: int, barred: Mask) -> tuple[Dense, list[
     inverse = np.tril(dpotri(factor, lower=1)[0])
     inverse += np.tril(inverse, -1).T
     weights, mask, cells = run.state.weights.copy(), run.shape.mask.copy(), (run.rows, run.columns)
-    flat, worth, dropped = weights[cells], (weight_costs(run.shape) * ~barred)[cells], []
+    flat, worth, dropped = weights[cells], (weight_costs(run.shape) * ~barred)[cells], list[tuple[int, int]]()
     for _ in range(most):
         gain = np.where(worth > 0, worth - flat**2 / np.maximum(inverse.diagonal(), 1e-300), -np.inf)
         if not gain[k := int(gain.argmax())] > (0.5 if dropped else -4):

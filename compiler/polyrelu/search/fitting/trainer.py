@@ -13,9 +13,6 @@ from . import moves, surgery
 from .dense import Dense
 from .descent import LEVEL, Data, Descent, Meter, weight_costs
 
-
-import os
-DEBUG = os.environ.get("DBG") == "2"
 LARGEST_MISS = 0.6
 MOST_UNKNOWNS = 600
 
@@ -44,14 +41,26 @@ class Trainer:
         self.wanted = self.evaluate(self.pool)
         self.loosest = max(float(self.wanted.std(1).max()) / 30, 1.0)
         self.chosen, self.emphasis = np.arange(0), np.ones(0)
+        self.tolerance, self.deadline = 1.0, inf
 
     def _choose_points(self, dense: Dense) -> None:
         d, outputs, unknowns = len(self.pool), len(self.wanted), int(dense.shape.mask.sum())
         space = comb(d + 2 ** len(np.unique(dense.shape.level[dense.shape.square])), d)
-        count = int(min(max(min(3 * space, 3 * unknowns / outputs**0.5) + 30, 100 * (d == 1)), self.pool.shape[1] * 0.6))
+        count = int(
+            min(
+                max(min(3 * space, 3 * unknowns / outputs**0.5) + 30, 100 * (d == 1)),
+                self.pool.shape[1] * 0.6,
+            )
+        )
         if count > 1.15 * len(self.chosen):
             spaced = np.argsort(self.pool[0])[np.linspace(0, self.pool.shape[1] - 1, count).astype(int)]
-            self.chosen = spaced if d == 1 else np.r_[self.chosen, np.setdiff1d(np.arange(count), self.chosen)[: count - len(self.chosen)]]
+            self.chosen = (
+                spaced
+                if d == 1
+                else np.r_[
+                    self.chosen, np.setdiff1d(np.arange(count), self.chosen)[: count - len(self.chosen)]
+                ]
+            )
             self.emphasis = np.ones((outputs, count))
 
     def descent(self, dense: Dense, tolerance: float, sparsity: float) -> Descent:
@@ -60,7 +69,7 @@ class Trainer:
         return Descent(dense.normalised(data.points), data, tolerance, sparsity, self.meter)
 
     def assess(self, dense: Dense, learn: bool = False) -> Fit:
-        """Judge on all the points. To `learn` is to take on the worst, and to weigh errors towards a minimax fit."""
+        """Judge on all the points. To `learn` is to take on the worst, and lean towards a minimax fit."""
         shape, squares = dense.shape, max(int(dense.shape.square.sum()), 1)
         if learn and len(self.pool) > 2:
             self._hunt(dense)
@@ -68,7 +77,9 @@ class Trainer:
         errors = np.nan_to_num(abs(forms[len(shape.level) :] - self.wanted), nan=1e100)
         miss, seen = float(errors.max()), forms[:, self.chosen]
         keen = abs(shape.backward(dense.weights, seen)[0])
-        demand = shape.square * np.ptp(seen[: len(shape.level)], axis=1) ** 2 / 8 * keen.max((1, 2), initial=0)
+        demand = (
+            shape.square * np.ptp(seen[: len(shape.level)], axis=1) ** 2 / 8 * keen.max((1, 2), initial=0)
+        )
         lanes = LEVEL * np.log1p(demand * squares / len(errors) ** 0.5 / max(1 - miss, 0.05)) + shape.square
         size = lanes.sum() + (weight_costs(shape) * shape.mask).sum()
         self.meter.spent += 150 + forms.size * (shape.mask.shape[1] / 12000 + 0.003) + keen.size / 200
@@ -80,7 +91,9 @@ class Trainer:
         """Climb to the worst points, which samples in many variables miss, and keep them in the pool."""
 
         def errors(points: Floats, wanted: Floats) -> Floats:
-            found: Floats = abs(dense.shape.forward(dense.weights, points).forms[-len(wanted) :] - wanted).max(0)
+            found: Floats = abs(
+                dense.shape.forward(dense.weights, points).forms[-len(wanted) :] - wanted
+            ).max(0)
             self.meter.spent += 100 + points.shape[1] * (dense.weights.size / 12000 + 0.05)
             return found
 
@@ -114,6 +127,7 @@ class Trainer:
         Gives up once it is clear that the size will pass the ceiling.
         """
         self.chosen, self.tolerance = np.arange(0), max(recipe.looseness * self.loosest, 1.0)
+        self.deadline = recipe.deadline
         fit, waited, barren = Fit(dense, inf, inf), 0, False
         ungrown: Descent | None = None  # to go back to, should the new squares not pay
         for _ in range(80):
@@ -122,8 +136,9 @@ class Trainer:
             run, waited = self.descent(dense, self.tolerance, recipe.sparsity), waited + 1
             before, squares = run.state.cost, int(dense.shape.square.sum())
             gained = before - run.run(8, 0.15).state.cost
-            calm = (waited > 3 and gained < 0.2 * before) or gained < 1.5 + 0.2 * squares + 0.03 * (run.state.residual @ run.state.residual)
-            if DEBUG: print(f"      tol {self.tolerance:.3g} err {run.error:.3g} miss {fit.miss:.2g} {moves.counts_of(dense)} w{len(run.rows)} cost {before:.0f}>{run.state.cost:.0f} {self.meter.spent/1e6:.2f}")
+            calm = (waited > 3 and gained < 0.2 * before) or gained < 1.5 + 0.2 * squares + 0.03 * (
+                run.state.residual @ run.state.residual
+            )
             if ungrown and (calm or not np.isfinite(gained)):
                 barren = not run.state.cost < ungrown.state.cost - 2
                 run, ungrown = ungrown if barren else run, None
@@ -136,11 +151,15 @@ class Trainer:
             lanes = LEVEL * np.log1p(run.state.demand * max(self.tolerance, 1)).sum()
             if calm and lanes + min(len(run.rows), 4 * squares) > 1.2 * ceiling:
                 break
-            if calm and not barren and run.error > 0.08 * self.tolerance and len(run.rows) < MOST_UNKNOWNS:
-                if found := surgery.sprouts(run, recipe.stages)[: 1 + squares // 6]:
-                    dense, ungrown, waited = surgery.with_sprouts(run.dense, found), run, 0
-                    continue
-            dense = moves.without_faint_squares(surgery.rewired(run, MOST_UNKNOWNS), run.state.demand, run.data.points)
+            fertile = (
+                calm and not barren and run.error > 0.08 * self.tolerance and len(run.rows) < MOST_UNKNOWNS
+            )
+            if fertile and (found := surgery.sprouts(run, recipe.stages)[: 1 + squares // 6]):
+                dense, ungrown, waited = surgery.with_sprouts(run.dense, found), run, 0
+                continue
+            dense = moves.without_faint_squares(
+                surgery.rewired(run, MOST_UNKNOWNS), run.state.demand, run.data.points
+            )
             if ungrown:
                 continue
             if calm and run.error > 1.5 * self.tolerance:
@@ -161,9 +180,15 @@ class Trainer:
             if dense.shape.square.any():
                 trial = self.assess(self.descent(dense, self.tolerance, 1.0).run(3, 0.1).dense, learn=True)
                 fit = trial if trial.size < fit.size + 3 else fit
-        batch, failures, barred = max(int(fit.dense.shape.mask.sum()) // 3, 1), 0, np.zeros(fit.dense.weights.shape, bool)
-        while failures < 3:
-            dense, dropped = surgery.without_weights(self.descent(fit.dense, self.tolerance, 0.0), batch, barred)
+        batch, failures, barred = (
+            max(int(fit.dense.shape.mask.sum()) // 3, 1),
+            0,
+            np.zeros(fit.dense.weights.shape, bool),
+        )
+        while failures < 3 and self.meter.spent < 1.2 * self.deadline:
+            dense, dropped = surgery.without_weights(
+                self.descent(fit.dense, self.tolerance, 0.0), batch, barred
+            )
             if not dropped:
                 break
             dense = dense.tidy()
@@ -171,14 +196,21 @@ class Trainer:
                 break
             trial = self.assess(self.descent(dense, self.tolerance, 0.5).run(6, 0.2).dense, learn=True)
             if trial.size > fit.size and trial.miss < 3:
-                trial = self.assess(self.descent(trial.dense, self.tolerance, 0.0).run(6, 0.2).dense, learn=True)
+                trial = self.assess(
+                    self.descent(trial.dense, self.tolerance, 0.0).run(6, 0.2).dense, learn=True
+                )
             if trial.size < fit.size:
-                fit, barred = trial, barred if barred.shape == dense.weights.shape else np.zeros(dense.weights.shape, bool)
+                fit, barred = (
+                    trial,
+                    barred if barred.shape == dense.weights.shape else np.zeros(dense.weights.shape, bool),
+                )
             elif len(dropped) > 1:
                 batch = len(dropped) // 3 + (len(dropped) < 3)
             else:
                 barred[dropped[0]], failures = 1, failures + 1
         for tolerance in (1.0, 0.7, 0.7, 0.4):
-            trial = self.assess(self.descent(fit.dense, self.tolerance * tolerance, 0.0).run(8).dense, learn=True)
+            trial = self.assess(
+                self.descent(fit.dense, self.tolerance * tolerance, 0.0).run(8).dense, learn=True
+            )
             fit = min(fit, trial, key=lambda fit: fit.size)
         return fit
