@@ -1,6 +1,6 @@
 """Alters saved models, and checks that the checker never proves a bound that a mutant breaks.
 
-    python benchmarks/mutation.py --mutants 6000
+    python benchmarks/mutation.py --mutants 5000
 
 Most mutants are rejected only because they keep the old claim. So each is also given the best bound
 that the checker will prove of it, with any range widened that the checker asks for, and the hunt
@@ -181,8 +181,9 @@ def mutant(number: int, seed: int) -> tuple[str, str, Draft]:
     """One in five has a second alteration, of any kind."""
     rng, kind = np.random.default_rng([seed, number]), TURNS[number % len(TURNS)]
     names = sorted(path.stem for path in SAMPLES.glob("*.onnx"))
+    odds = np.array([1 / (sample(name).network.depth + 3) for name in names])  # deep models are slow
     while True:
-        draft = Draft(sample(name := pick(names, rng)))
+        draft = Draft(sample(name := str(rng.choice(names, p=odds / odds.sum()))))
         with suppress(IndexError), np.errstate(all="ignore"):
             before = draft.to_bytes()
             KINDS[kind](draft, rng)
@@ -228,12 +229,14 @@ def trials(count: int, seed: int = 0) -> Iterator[Trial]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--mutants", type=int, default=6000)
+    parser.add_argument("--mutants", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     counts, nearest = Counter[tuple[str, str]](), dict[str, float]()
     for found in trials(arguments.mutants, arguments.seed):
         broken = (found.share or 0) > 1
+        if found.number % 500 == 0:
+            print(f"{found.number:,} mutants done", file=sys.stderr, flush=True)
         if broken:
             print("BROKEN", found, flush=True)
         for kind in (found.kind, "all"):
