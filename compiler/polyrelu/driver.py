@@ -18,9 +18,7 @@ from polyrelu_runtime.statement import Problem
 
 from .ir.graph import Stage
 from .ir.program import Program
-from .ir.sampling import Floats
 from .options import Options
-from .passes.analysis import Analysis
 from .passes.budget import budget
 from .passes.intervals import Span
 from .pipeline import Built, Pipeline, round_up
@@ -254,10 +252,11 @@ class Best(Strategy):
                 return None
             if met:
                 return built
-            # Rounding grows a little as lanes lengthen. The rest of the bound scales with the lanes' errors.
-            rounding = _rounding(built.proof, plan.program, entry.analysis)
-            lanes = np.maximum(np.subtract(built.proof.proven, built.proof.fit) - rounding, plan.errors)
-            left = (0.995 * eps - built.proof.fit - 1.08 * rounding) * plan.errors / lanes
+            drift, room = np.subtract(built.proof.proven, built.proof.fit), 0.995 * eps - built.proof.fit
+            if dtype == "float64" and self.request.accuracy > 1e-10:  # the forecast was low by a factor
+                left = room * plan.errors / drift
+            else:  # it missed rounding, which grows a little as lanes lengthen
+                left = room - 1.08 * (drift - plan.errors)
             allowance = np.where(
                 np.greater(built.proof.proven, eps),
                 np.minimum(left, 0.99 * plan.errors),
@@ -272,16 +271,6 @@ class Best(Strategy):
 def _figures(built: Built) -> tuple[int, int, int]:
     network = built.proof.network
     return network.size, network.depth, network.neurons
-
-
-def _rounding(proof: Proof, program: Program, analysis: Analysis) -> Floats:
-    """About how much of each output's proven bound is due to rounding."""
-    found, atoms = proof.program, [atom for atom in program.atoms if atom.kind != "sum"]
-    local = found.rounding + 2 * abs(found.claim).max(1) * found.noise[: found.atoms]
-    squares = (local / np.array([atom.gain for atom in atoms]) ** 2)[~found.knot]
-    inherited = np.zeros(len(program.outputs))
-    np.maximum.at(inherited, analysis.row_output, analysis.rows @ squares)
-    return inherited + found.noise[found.atoms :]
 
 
 def _spans(program: Program, needed: dict[int, Span]) -> dict[int, Span]:

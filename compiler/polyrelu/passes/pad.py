@@ -91,7 +91,9 @@ class _Builder:
             else:
                 layers[layer][read] += weight
         total = sum(constants)
-        return layers, total if self.paired or abs(total) > 2e-15 * sum(abs(float(c)) for c in constants) else 0.0
+        return layers, total if self.paired or abs(total) > 2e-15 * sum(
+            abs(float(c)) for c in constants
+        ) else 0.0
 
     def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
         self.readers += [node] * len(terms)

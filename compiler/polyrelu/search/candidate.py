@@ -37,7 +37,7 @@ class Request:
     def constraints(self, residual: Floats, dtype: str = "float64") -> Constraints:
         """What is left for the lanes, after the program's own error and a guess at rounding."""
         unit = float(np.finfo(dtype).eps) / 2
-        rounding = np.minimum(100 * unit * abs(self.target.values).max(1), 0.3 * self.eps)
+        rounding = np.minimum(40 * unit * abs(self.target.values).max(1), 0.3 * self.eps)
         return Constraints(0.99 * self.eps - 1.005 * residual - rounding, unit, self.max_depth, self.clamp)
 
 

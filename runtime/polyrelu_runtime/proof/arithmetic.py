@@ -33,11 +33,18 @@ class Arithmetic(NamedTuple):
         info = np.finfo(dtype)
         return Arithmetic(float(info.eps) / 2, max(float(info.tiny), TINY), float(info.max))
 
-    def rounding(self, terms: Floats, bulk: Floats, gain: Floats) -> Floats:
-        """The error of sums of `terms` products in any order. `bulk` is Σ|w||h| + |b|; `gain` is Σ|w|."""
+    def rounding(
+        self, terms: Floats, inexact: Floats, partial: Floats, total: Floats, gain: Floats
+    ) -> Floats:
+        """The error of sums of `terms` products in any order. `gain` is Σ|w|.
+
+        The products that may round are at most `inexact` in all. The last addition gives at most
+        `total` in size, and each other at most `partial`, but for the errors so far.
+        """
         require(np.all(terms * self.unit < 0.01), "a neuron has too many weights for its dtype")
-        error = terms * self.unit / (1 - terms * self.unit) * bulk + self.tiny * (4 * terms + 2 * gain)
-        require(np.all((bulk + error) * UP < self.largest), "a neuron may overflow")
+        results = inexact + np.maximum(terms - 2, 0) * partial + (terms > 1) * total
+        error = (self.unit * results + self.tiny * (4 * terms + 2 * gain)) / (1 - terms * self.unit)
+        require(np.all((partial + error) * UP < self.largest), "a neuron may overflow")
         return error * UP + TINY
 
 

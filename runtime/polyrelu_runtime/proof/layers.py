@@ -78,7 +78,7 @@ class Sweep:
         centre = np.array([float((lo + hi) / 2) for lo, hi in box])
         radius = np.array([float((hi - lo) / 2) for lo, hi in box])
         reach, each = abs(centre) + radius, np.arange(d)
-        self.noise = arithmetic.rounding(np.ones(d), reach, np.zeros(d)) + 2 * ULP * reach
+        self.noise = arithmetic.rounding(np.ones(d), reach, reach, reach, np.zeros(d)) + 2 * ULP * reach
         self.lo, self.hi = centre - radius - self.noise, centre + radius + self.noise
         cells = np.r_[centre, radius], np.r_[each, each], np.r_[0 * each, 1 + each]
         self.forms = _matrix(*cells, (d, self.symbols))
@@ -115,7 +115,18 @@ class Sweep:
         size, reach = abs(weight), np.maximum(abs(self.lo), abs(self.hi))
         terms = (np.diff(weight.indptr) + (bias != 0)).astype(float)
         bulk, gain, own = size @ reach + abs(bias), size.sum(1), (terms + 2) * ULP
-        rounding = self.arithmetic.rounding(terms, bulk, gain)
+        plus, minus = weight.maximum(0), weight.minimum(0)
+        lo = plus @ self.lo + minus @ self.hi + bias - own * bulk
+        hi = plus @ self.hi + minus @ self.lo + bias + own * bulk
+        # Any part of a sum lies between its negative terms and its positive ones.
+        above, below = np.maximum(self.hi, 0), np.minimum(self.lo, 0)
+        positive = plus @ above + minus @ below + np.maximum(bias, 0)
+        negative = plus @ below + minus @ above + np.minimum(bias, 0)
+        inexact = size.copy()
+        inexact.data *= np.frexp(size.data)[0] != 0.5  # a power of two multiplies exactly
+        partial, total = np.maximum(positive, -negative), np.maximum(-lo, hi)
+        rounding = self.arithmetic.rounding(terms, inexact @ reach, partial, total, gain)
+        lo, hi = lo - rounding, hi + rounding
 
         self.work += self.symbols
         self._spend(self.forms, weight.indices)
@@ -126,9 +137,6 @@ class Sweep:
         slack = own * symbolic_bulk + ULP * (abs(forms) @ (abs(self.taps) @ reach))
         noise = (size @ self.noise + abs(leftover) @ reach + slack + TINY * (1 + gain)) * UP
 
-        plus, minus = weight.maximum(0), weight.minimum(0)
-        lo = plus @ self.lo + minus @ self.hi + bias - rounding - own * bulk
-        hi = plus @ self.hi + minus @ self.lo + bias + rounding + own * bulk
         # However it is rounded, a sum of terms that are not negative is not negative.
         never_negative = (size @ (self.lo < 0) == 0) & (np.diff(minus.indptr) == 0) & (bias >= 0)
         self.lo, self.hi = np.where(never_negative, np.maximum(lo, 0), lo), hi

@@ -7,7 +7,7 @@ Work is counted, not timed, and the seed is fixed, so the same request gives the
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import ceil, inf, log2
+from math import ceil, comb, inf, log2
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from .trainer import MOST_UNKNOWNS, Recipe, Trainer
 
 MOST_VARIABLES = 24
 MOST_OUTPUTS = 24
+MOST_TERMS = 13_000
 PATIENCE = 5000  # work without a gain before the search stops, for each nonzero of the best network
 MOST_PATIENCE = 5e6
 MOST_WORK = 13e6
@@ -32,11 +33,12 @@ def propose(request: Request, ranking: Sequence[Ranked], effort: int = 1) -> Ite
     target = request.target
     if not target.series or len(target.box) > MOST_VARIABLES or len(request.eps) > MOST_OUTPUTS:
         return
-    if not _parents(ranking):
-        return
     rng, meter = np.random.default_rng(effort), Meter()
     trainer = Trainer(request, rng, meter)
-    starts, best, improved, runs = _Starts(trainer, effort * MOST_WORK), ranking[0].cost, 0.0, 0
+    starts = _Starts(trainer, effort * MOST_WORK)
+    if not _parents(ranking) or not starts.provable(starts.stages):
+        return
+    best, improved, runs = ranking[0].cost, 0.0, 0
     patience = effort * min(PATIENCE * best[1], MOST_PATIENCE)
     while parents := _parents(ranking):
         # A search that has had few runs is not judged on them, and none starts that is unlikely to end.
@@ -75,12 +77,18 @@ class _Starts:
         self.terms, self.stages = len(kept), ceil(log2(max([2, *map(degree, kept)])))
         self.points = trainer.pool[:, :300].copy()
 
+    def provable(self, stages: int) -> bool:
+        """Each stage of a fit doubles its degree, and the proof expands it."""
+        return comb(len(self.points) + 2**stages, len(self.points)) <= MOST_TERMS and stages <= 7
+
     def next(self, parent: Dense, first: bool) -> tuple[Dense, Recipe]:
         rng, span = self.rng, min(self.trainer.loosest, 3000)
         large = parent.shape.possible.sum() > MOST_UNKNOWNS
         move = rng.choice(["fresh", "drop", "shake", "polish"], p=[0.35, 0.35, 0.25, 0.05])
         if first or parent.shape.mask.sum() > 0.7 * MOST_UNKNOWNS:
             move = "fresh" if large else "polish"
+        if not self.provable(len(moves.counts_of(parent))):
+            move, large = "fresh", True
         if move == "fresh":
             dense = self._fresh(parent, large)
             # Where one run takes much of the effort, it gets the safest start.
@@ -101,7 +109,8 @@ class _Starts:
         """Shaped like the parent less a square, or by the polynomial's degree and its number of terms."""
         rng, counts, d = self.rng, moves.counts_of(parent), len(self.points)
         if large or rng.random() < 0.4:
-            depth = self.stages + (int(rng.random() < 0.25) if self.stages > 1 and not large else 0)
+            deeper = self.stages > 1 and not large and self.provable(self.stages + 1)
+            depth = self.stages + int(deeper and rng.random() < 0.25)
             counts = [round(1.3 * self.terms**0.5 / depth * rng.uniform(0.8, 1.5)) for _ in range(depth)]
             while (
                 large and max(counts) > 1 and _unknowns(counts, d, len(self.trainer.wanted)) > MOST_UNKNOWNS
