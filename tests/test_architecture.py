@@ -1,11 +1,8 @@
 import ast
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from support import ROOT, python
 
-ROOT = Path(__file__).parents[1]
 # Each part of the compiler imports only those before it.
 ORDER = [
     "options",
@@ -55,8 +52,6 @@ def test_the_compilers_imports_run_one_way():
 @pytest.mark.parametrize("module", ["polyrelu", "polyrelu.cli", "polyrelu_runtime"])
 def test_starting_up_imports_nothing_heavy(module):
     code = f"import sys, {module}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    loaded = python("-c", code).stdout.split()
     assert module in loaded
     assert not {"numpy", "onnx", "onnxruntime", "scipy", "flint", "lark"} & set(loaded)

@@ -70,7 +70,9 @@ def compile(
 
     Raises InputError for bad input, and UnmetError for a request that cannot be met.
     """
+    if not (progress is None or callable(progress)):
+        raise InputError("progress must be a function of what is being done and the best size so far")
     options = {"strategy": strategy, "effort": effort, "max_depth": max_depth, "dtype": dtype}
     found = read(source, domain=domain, variables=variables, data=data)
-    asked = job(found, eps, rel_eps, eta, **options, layout=layout, clamp=bool(clamp), batch=batch)
+    asked = job(found, eps, rel_eps, eta, **options, layout=layout, clamp=clamp, batch=batch)
     return Model(compile_problem(*asked, progress or (lambda *_: None)))

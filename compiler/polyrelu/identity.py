@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import flint
 
 from polyrelu_runtime import exact
-from polyrelu_runtime.errors import ProofError
+from polyrelu_runtime.errors import ProofError, listing
 from polyrelu_runtime.files import PathLike
 from polyrelu_runtime.notation import number
 from polyrelu_runtime.polynomial import IRRATIONAL, Builder, Polynomial, pruned
@@ -23,7 +23,7 @@ from polyrelu_runtime.statement import Problem
 
 from .frontend import Source, read
 from .frontend.domain import UNIT
-from .frontend.names import Names, listing
+from .frontend.names import Names
 
 EXPANSION_WORK = 3e7
 NEGLIGIBLE = Fraction(1, 10**50)  # of a bound

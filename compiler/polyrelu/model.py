@@ -44,6 +44,9 @@ class Model:
     def _loaded(self) -> LoadedModel:
         return load(self.compiled.file)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_loaded"}  # holds a session
+
     def __call__(self, points: Any, *, allow_outside: bool = False) -> NDArray[np.floating]:
         """Map an [n, variables] array, or columns by name, to [n, outputs], in onnxruntime."""
         return self._loaded(points, allow_outside=allow_outside)

@@ -68,12 +68,12 @@ def textbook_network(proof: Proof) -> Network | str:
     return to_network(cast(Circuit, stages["pad"].graph), "float64")[0]
 
 
-def write_report(path: PathLike, gather: Callable[[], Subject]) -> None:
+def write_report(path: PathLike, gather: Callable[[], Subject], source: Path | None = None) -> None:
     """A missing library, or a path that cannot be written, is refused before the subject is gathered."""
     from .views.report import Page
 
     page = Page()
-    with replacing(path) as stream:
+    with replacing(path, source) as stream:
         subject = gather()
         baseline = textbook_network(subject.proof) if subject.proof and not subject.theorem else ""
         stream.write(page.render(subject, baseline).encode())

@@ -13,11 +13,11 @@ import numpy as np
 
 from .backends import Matrix
 from .container import Source
-from .errors import InputError, PolyreluError
+from .errors import InputError, PolyreluError, listing
 from .exact import fmpq, rationalise
 from .model import in_chunks, load, require_shape
 from .modelfile import read
-from .points import as_matrix, listed
+from .points import as_matrix
 from .precision import BF16, FLOAT32, FP16, FULL, NARROW, likely_cause
 from .statement import Statement, read_problem, read_statement
 
@@ -164,7 +164,7 @@ class Probes:
         place = [f"{name}={value!s}" for name, value in zip(self.statement.variables, point[0], strict=True)]
         message = (
             f"the bound is broken: {self.statement.outputs[k]} is off by {largest[k]:.3g}, "
-            f"against a bound of {self._bound[k]:.3g}, at {listed(place)}\n"
+            f"against a bound of {self._bound[k]:.3g}, at {listing(place)}\n"
         )
         if self._errors(point, FULL.run(network, point))[0, k] > self._bound[k]:
             message += "The weights themselves break it, in any runtime: see what `polyrelu verify` says."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +23,9 @@ FOOTPRINT = "polyrelu.footprint"
 def read_bytes(source: Source) -> bytes:
     if isinstance(source, bytes):
         return source
+    if not isinstance(source, str | os.PathLike):
+        kind = type(source).__name__
+        raise InputError(f"give a model's path, or its bytes as in model.to_bytes(); this is of type {kind}")
     path = Path(source)
     try:
         size = path.stat().st_size

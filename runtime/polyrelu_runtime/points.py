@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .backends import Matrix
-from .errors import InputError
+from .errors import InputError, listing
 from .statement import Statement
 
 TILE_VALUES = 1 << 16
@@ -21,7 +21,7 @@ def as_matrix(points: Any, names: Sequence[str], label: str = "points") -> Matri
         return x
     if x.ndim < 2 and (len(names) == 1 or x.size in (0, len(names))):
         return x.reshape(-1, len(names))
-    raise InputError(f"the {label} have shape {x.shape}, not (n, {len(names)}) for {listed(names)}")
+    raise InputError(f"the {label} have shape {x.shape}, not (n, {len(names)}) for {listing(names)}")
 
 
 def _floats(values: Any, label: str) -> Matrix:
@@ -38,17 +38,13 @@ def _floats(values: Any, label: str) -> Matrix:
 
 def _by_name(table: Any, names: Sequence[str], label: str) -> Matrix:
     if missing := [name for name in names if name not in table]:
-        raise InputError(f"the {label} have no column for {listed(missing)}")
+        raise InputError(f"the {label} have no column for {listing(missing)}")
     columns = [_floats(table[name], f"values of {name}") for name in names]
     shapes = {column.shape for column in columns} - {()}  # a lone number stands for a constant column
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
         found = [f"{name} has shape {column.shape}" for name, column in zip(names, columns, strict=True)]
-        raise InputError(f"the columns must be flat and of one length: {listed(found)}")
+        raise InputError(f"the columns must be flat and of one length: {listing(found)}")
     return np.column_stack(np.broadcast_arrays(*columns))
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
 
 
 class Gate:

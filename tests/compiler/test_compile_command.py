@@ -7,8 +7,7 @@ from pathlib import Path
 
 import onnx
 import pytest
-
-ROOT = Path(__file__).parents[2]
+from support import CASES, ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +100,7 @@ def test_a_path_that_cannot_be_written_is_refused(command, path, cause):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_terminal_shows_progress_and_an_interrupt_leaves_no_file(stop):
     screen, terminal = os.openpty()
-    source = ROOT / "benchmarks" / "cases" / "kepler2.json"
+    source = CASES / "kepler2.json"
     child = subprocess.Popen(
         [sys.executable, "-m", "polyrelu", "compile", source, "-O2"],
         stderr=terminal,

@@ -1,10 +1,8 @@
-import subprocess
-import sys
 from math import log2
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import ROOT, python
 
 import polyrelu
 from polyrelu.backend.weights import to_network
@@ -54,8 +52,8 @@ def test_square_of_three_has_the_theorems_figures():
 
 
 def test_the_worked_examples_run():
-    script = Path(__file__).parents[2] / "examples" / "worked_examples.py"
-    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
+    script = ROOT / "examples" / "worked_examples.py"
+    printed = python(script).stdout
     assert [printed.count(f"blocks = {count},") for count in (3, 6)] == [2, 1]
 
 

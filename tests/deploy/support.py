@@ -1,10 +1,7 @@
 """Networks and models for the deployment tests."""
 
-import subprocess
-import sys
 from fractions import Fraction
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,8 +10,6 @@ from polyrelu.backend.onnx_file import serialise
 from polyrelu_runtime.network import Layer, Network
 from polyrelu_runtime.polynomial import Builder
 from polyrelu_runtime.statement import Statement, to_metadata
-
-ROOT = Path(__file__).parents[2]
 
 
 def random_network(widths=(2, 9, 40, 3), dtype="float32", seed=0):
@@ -49,12 +44,3 @@ def model_bytes(network, box=(-1, 1), clamp=False, **options):
     )
     build = Builder()
     return serialise(network, to_metadata(statement, build.finish([build.input(0)] * outputs)), **options)
-
-
-def python(*arguments, timeout=120):
-    """Run Python in a process of its own, and return what it printed."""
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=timeout
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from deploy.support import ROOT, python
+from support import ROOT, python
 
 import polyrelu
 from polyrelu.backend.exports import to_omlt, to_vnnlib
@@ -99,7 +99,7 @@ def test_a_failed_export_changes_no_file(motzkin, command, tmp_path):
     (tmp_path / "old.ranges.json").mkdir()
     for arguments, message in (
         (["--to", "omlt", "-o", old], "is a folder"),
-        (["--to", "omlt", "-o", model], "the model being exported"),
+        (["--to", "omlt", "-o", model], "it is the input"),
         (["--to", "vnnlib", "--claim", "g > 0", "-o", old], "must begin with an output: f"),
         (["--to", "vnnlib", "--vnnlib-version", "3", "-o", old], "1.0 or 2.0"),
         (["--to", "vnnlib", "--refute", "-o", old], "no claim"),
@@ -137,7 +137,7 @@ def test_the_vnnlib_package_reads_version_2():
 
 @pytest.mark.ecosystem
 def test_marabou_proves_and_refutes_claims_about_motzkin():
-    proven, refuted = python(ROOT / "examples/marabou_motzkin.py").splitlines()[-2:]
+    proven, refuted = python(ROOT / "examples/marabou_motzkin.py").stdout.splitlines()[-2:]
     assert proven == "f >= -0.02: proven"
     assert 0 <= float(refuted.rpartition(" = ")[2]) < 0.5
 
@@ -148,13 +148,13 @@ def test_marabou_reads_several_claims(tmp_path, ceiling, answer):
     model, path = tmp_path / "m.onnx", tmp_path / "m.vnnlib"
     polyrelu.compile("f = x^2\ng = x^3", eps=0.05, dtype="float32", effort=0).save(model)
     to_vnnlib(model, path, ["f >= -0.2", f"g <= {ceiling}"])
-    solve = runpy.run_path(ROOT / "examples/marabou_motzkin.py")["solve"]
+    solve = runpy.run_path(ROOT / "examples/marabou_motzkin.py").stdout["solve"]
     assert solve(model, path)[0] == answer
 
 
 @pytest.mark.ecosystem
 def test_omlt_brackets_the_camels_minimum():
-    found = re.search(r"in \[(\S+), (\S+)\]", python(ROOT / "examples/omlt_camel.py"))
+    found = re.search(r"in \[(\S+), (\S+)\]", python(ROOT / "examples/omlt_camel.py").stdout)
     lower, upper = map(float, found.groups())
     assert lower <= -1.0316284 <= upper <= lower + 2.2e-3
 

@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from deploy.support import forward, model_bytes, python, random_network
+from deploy.support import forward, model_bytes, random_network
+from support import python
 
 from polyrelu.backend.onnx_file import serialise
 from polyrelu_runtime import InputError, UnmetError, load
@@ -116,7 +117,7 @@ assert numpy.allclose(model(x)[::1000], model(x[::1000]), atol=1e-3)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
 assert not {{"onnx", "scipy", "flint", "polyrelu"}} & set(sys.modules)
 """
-    assert int(python("-c", script)) < 200_000 * (1024 if sys.platform == "darwin" else 1)
+    assert int(python("-c", script).stdout) < 200_000 * (1024 if sys.platform == "darwin" else 1)
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "reference"])

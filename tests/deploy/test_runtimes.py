@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from deploy.support import ROOT, python
+from support import ROOT, python
 
 import polyrelu
 from polyrelu.backend.frameworks import to_torch
@@ -133,4 +133,4 @@ import sys, polyrelu_runtime
 sys.path.insert(0, {str(tmp_path)!r})
 print(polyrelu_runtime.load({str(models["heat-index"])!r}, "openvino").dtype)
 """
-    assert python("-c", script) == "float32\n"
+    assert python("-c", script).stdout == "float32\n"

@@ -2,13 +2,13 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
+from support import ROOT
 
 from polyrelu_runtime import verify
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.mark.parametrize(

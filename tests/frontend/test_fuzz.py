@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from frontend.reading import exact_values
+from frontend.support import exact_values
 
 from polyrelu.frontend import read
 from polyrelu.frontend.points import read_at, read_points

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from frontend.reading import values
+from frontend.support import values
 
 from polyrelu.frontend import read
 from polyrelu_runtime import InputError

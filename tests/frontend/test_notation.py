@@ -1,17 +1,17 @@
 """Polynomials as the summary shows them."""
 
 from fractions import Fraction
-from pathlib import Path
 
 import pytest
-from frontend.reading import exact_values
+from frontend.support import exact_values
+from support import CASES
 
 from polyrelu.frontend import read
 from polyrelu_runtime.notation import describe, describe_box, number
 from polyrelu_runtime.polynomial import Builder
 from polyrelu_runtime.statement import Problem
 
-CASES = sorted((Path(__file__).parents[2] / "benchmarks" / "cases").glob("*.json"))
+PROBLEM_FILES = sorted(CASES.glob("*.json"))
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_shows_the_polynomial_as_written(text, shown):
 
 
 def test_whole_text_reads_back_to_the_same_polynomial():
-    assert CASES
-    for path in CASES:
+    assert PROBLEM_FILES
+    for path in PROBLEM_FILES:
         problem = read(path).problem
         again = read("\n".join(describe(problem, None)), variables=problem.variables).problem
         point = [Fraction(1009 + k**3, 997) for k in range(len(problem.variables))]

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from frontend.reading import exact_values, values
+from frontend.support import exact_values, values
 from numpy.polynomial import Chebyshev, Hermite, HermiteE, Laguerre, Legendre, Polynomial
 
 from polyrelu.frontend import read

@@ -3,19 +3,17 @@
 import json
 import math
 import re
-import subprocess
-import sys
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
-from frontend.reading import exact_values
+from frontend.support import exact_values
+from support import CASES, python
 
 from polyrelu.frontend import read, read_eps
 from polyrelu_runtime import InputError
 
-CASES = sorted((Path(__file__).parents[2] / "benchmarks" / "cases").glob("*.json"))
+PROBLEM_FILES = sorted(CASES.glob("*.json"))
 PROBLEM = {
     "variables": ["T", "RH"],
     "domain": {"RH": [40, 100], "T": ["80", 110.1]},
@@ -135,9 +133,7 @@ def test_a_text_file(tmp_path, encoding, newline):
 @pytest.mark.parametrize("text", ["\ufeffHI = T²·RH\r\nwet = 1", json.dumps(PROBLEM)])
 def test_standard_input(text):
     script = "from polyrelu.frontend import read; print(*read('-').problem.outputs)"
-    done = subprocess.run(
-        [sys.executable, "-c", script], input=text.encode(), capture_output=True, check=True
-    )
+    done = python("-c", script, input=text.encode(), text=False)
     assert done.stdout.split() == [b"HI", b"wet"]
 
 
@@ -169,8 +165,8 @@ def test_bad_files(tmp_path, content, cause):
 
 
 def test_real_polynomials_mean_what_python_makes_of_them():
-    assert CASES
-    for path in CASES:
+    assert PROBLEM_FILES
+    for path in PROBLEM_FILES:
         case, problem = json.loads(path.read_text(encoding="utf-8")), read(path).problem
         point = {name: Fraction(k + 3, 7) for k, name in enumerate(case["variables"])}
         literals = r"(?<![\w.])[\d.]+([eE][-+]?\d+)?"
@@ -181,5 +177,5 @@ def test_real_polynomials_mean_what_python_makes_of_them():
 
 def test_text_needs_no_heavy_import():
     script = "import sys; from polyrelu.frontend import read; read('x^2'); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = python("-c", script)
     assert not {"numpy", "sympy", "flint", "onnx", "scipy"} & set(done.stdout.split())

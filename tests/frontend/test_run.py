@@ -1,14 +1,12 @@
 """`polyrelu run`, on a model from the compiler."""
 
-import subprocess
-import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from support import python
 
 import polyrelu
-from polyrelu.cli import app
 from polyrelu.frontend.points import BLOCK_VALUES
 from polyrelu_runtime import InputError
 
@@ -22,8 +20,9 @@ def model(tmp_path_factory):
     return path
 
 
-def run(*arguments):
-    return CliRunner().invoke(app, ["run", *map(str, arguments)], catch_exceptions=False).stdout
+@pytest.fixture
+def run(cli):
+    return partial(cli, "run")
 
 
 def assert_close(table, expected):
@@ -33,20 +32,19 @@ def assert_close(table, expected):
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "reference"])
-def test_at(model, backend):
+def test_at(model, run, backend):
     assert_close(
         run(model, "--at", "y=2,x=0.5", "--at", "x=1,y=1", "--backend", backend), [[1, -1.5], [1, 0]]
     )
 
 
 def test_standard_input_needs_no_heavy_import(model):
-    command = [sys.executable, "-X", "importtime", "-m", "polyrelu", "run", model, "-"]
-    done = subprocess.run(command, input="y;x\n2;0,5\n", capture_output=True, text=True, check=True)
+    done = python("-X", "importtime", "-m", "polyrelu", "run", model, "-", input="y;x\n2;0,5\n")
     assert_close(done.stdout, [[1, -1.5]])
     assert not {"onnx", "scipy", "lark"} & set(done.stderr.split())
 
 
-def test_several_blocks_from_npy_to_npy_and_csv(model, tmp_path):
+def test_several_blocks_from_npy_to_npy_and_csv(model, run, tmp_path):
     x = np.random.default_rng(0).uniform(0, 2, (BLOCK_VALUES // 2 + 5, 2))
     np.save(tmp_path / "x.npy", x)
     for name in ("y.npy", "y.csv"):
@@ -58,7 +56,7 @@ def test_several_blocks_from_npy_to_npy_and_csv(model, tmp_path):
 
 
 @pytest.mark.parametrize(("row", "cause"), [("3,1", "outside the box"), ("nan,1", "not a number")])
-def test_a_late_refusal_names_its_row_and_leaves_the_output_as_it_was(model, tmp_path, row, cause):
+def test_a_late_refusal_names_its_row_and_leaves_the_output_as_it_was(model, run, tmp_path, row, cause):
     (tmp_path / "x.csv").write_text("x,y\n" + "1,1\n" * (BLOCK_VALUES // 2) + row)
     (tmp_path / "y.csv").write_text("earlier")
     with pytest.raises(InputError, match=rf"x\.csv: row {BLOCK_VALUES // 2 + 1}: x = .*{cause}"):
@@ -67,13 +65,13 @@ def test_a_late_refusal_names_its_row_and_leaves_the_output_as_it_was(model, tmp
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_allow_outside(model):
+def test_allow_outside(model, run):
     with pytest.raises(InputError, match="outside the box"):
         run(model, "--at", "x=3,y=1")
     assert len(run(model, "--at", "x=3,y=1", "--allow-outside").splitlines()) == 2
 
 
 @pytest.mark.parametrize("arguments", [[], ["x.csv", "--at", "x=1,y=1"]])
-def test_points_come_in_exactly_one_way(model, arguments):
+def test_points_come_in_exactly_one_way(model, run, arguments):
     with pytest.raises(InputError, match="in one way"):
         run(model, *arguments)

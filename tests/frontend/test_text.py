@@ -4,7 +4,7 @@ import math
 import re
 
 import pytest
-from frontend.reading import exact_values
+from frontend.support import exact_values
 
 from polyrelu.frontend import read
 from polyrelu_runtime import InputError

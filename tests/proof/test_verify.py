@@ -1,16 +1,14 @@
 """`polyrelu verify`, and its confirmation that a model is the one meant."""
 
-import subprocess
-import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from mutation import SAMPLES
 from proof.support import saved
-from typer.testing import CliRunner
+from support import python
 
 import polyrelu
-from polyrelu.cli import app
 from polyrelu.frontend import read
 from polyrelu.identity import Match, confirm
 from polyrelu_runtime import InputError, ProofError, verify
@@ -96,32 +94,34 @@ def test_the_right_polynomial_does_not_excuse_a_false_bound():
         polyrelu.verify_against(draft.to_bytes(), TEXT, domain=BOX)
 
 
-def command(*arguments):
-    return CliRunner().invoke(app, ["verify", *map(str, arguments)], catch_exceptions=False).output
+@pytest.fixture
+def printed_by_verify(cli):
+    return partial(cli, "verify")
 
 
-def test_the_command_prints_what_it_proved():
-    printed = command(MODEL)
+def test_the_command_prints_what_it_proved(printed_by_verify):
+    printed = printed_by_verify(MODEL)
     for words in (f"f = {TEXT}".replace("y^3/3", "1/3*y^3"), "x in [0.1, 2]; y in [-1, 1.5]", "<= 0.00977"):
         assert words in printed
     assert "float32 with round-to-nearest" in printed and "against" not in printed
-    assert Match.EXACT.value in command(MODEL, "--against", TEXT, *(f"--domain={side}" for side in BOX))
+    assert Match.EXACT.value in printed_by_verify(
+        MODEL, "--against", TEXT, *(f"--domain={side}" for side in BOX)
+    )
     with pytest.raises(InputError, match="--against"):
-        command(MODEL, "--domain", "0:1")
+        printed_by_verify(MODEL, "--domain", "0:1")
 
 
 @pytest.mark.parametrize("name", ["x^3", "x³", "2", "xⁿ", "x + 1", "π"])
-def test_a_name_cannot_pass_for_mathematics(name, tmp_path):
+def test_a_name_cannot_pass_for_mathematics(name, printed_by_verify, tmp_path):
     draft = saved("outputs")
     draft.statement = replace(draft.statement, variables=(name, "y[1]"))
     (path := tmp_path / "model.onnx").write_bytes(draft.to_bytes())
-    assert f"b = 2*'{name}'*y[1]\n" in command(path)
+    assert f"b = 2*'{name}'*y[1]\n" in printed_by_verify(path)
 
 
 def test_exit_status(tmp_path):
     (cut := tmp_path / "cut.onnx").write_bytes(MODEL.read_bytes()[:999])
     for arguments, status in (([MODEL, "--against", "-x*y"], 1), ([cut], 2)):
-        line = [sys.executable, "-m", "polyrelu", "verify", *arguments]
-        done = subprocess.run(line, capture_output=True, text=True, timeout=120)
+        done = python("-m", "polyrelu", "verify", *arguments, status=status)
         assert (done.returncode, done.stdout) == (status, "")
         assert done.stderr.startswith("error: ") and "Traceback" not in done.stderr

@@ -1,8 +1,6 @@
 import pytest
-from typer.testing import CliRunner
 
 import polyrelu
-from polyrelu.cli import app
 
 
 @pytest.fixture(scope="session")
@@ -32,16 +30,3 @@ def tangle():
 @pytest.fixture(scope="session")
 def odd_name():
     return '<b>&amp;"\\N$_$</svg>温'
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch):
-    """Runs a command in an empty folder, and gives what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return run

@@ -4,12 +4,12 @@ import json
 import os
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
 import networkx as nx
 import pytest
+from support import ROOT, python
 
 from polyrelu import InputError, UnmetError
 from polyrelu.ir.graph import PASSES
@@ -18,15 +18,15 @@ X2Y = ("x^2*y", "--eps", "0.1", "-O0")
 
 
 def test_the_walkthrough_is_true():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "docs/refresh.py"))
+    script = runpy.run_path(str(ROOT / "docs/refresh.py"))
     page = script["WALKTHROUGH"].read_text("utf-8")
     assert set(re.findall(r"^after (\w+)", page, re.MULTILINE)) == set(PASSES)
     assert script["refreshed"](page) == page, "run python docs/refresh.py"
 
 
 def test_the_dump_is_the_same_in_another_process_but_for_the_times(cli):
-    command = [sys.executable, "-m", "polyrelu", "inspect", *X2Y, "--after", "all"]
-    other = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONHASHSEED": "7"})
+    command = ["-m", "polyrelu", "inspect", *X2Y, "--after", "all"]
+    other = python(*command, env=os.environ | {"PYTHONHASHSEED": "7"}).stdout
     dump, _, times = cli("inspect", *X2Y, "--after", "all").partition("\npasses (")
     assert other.partition("\npasses (")[0] == dump
     assert tuple(re.findall(r"^after (\w+)", dump, re.MULTILINE)) == PASSES

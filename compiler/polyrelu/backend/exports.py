@@ -13,7 +13,7 @@ import numpy as np
 
 from polyrelu_runtime.container import Source
 from polyrelu_runtime.errors import InputError, UnmetError
-from polyrelu_runtime.files import PathLike, replacing
+from polyrelu_runtime.files import PathLike, is_stdout, replacing
 from polyrelu_runtime.milp import RANGES_SUFFIX
 from polyrelu_runtime.modelfile import read
 from polyrelu_runtime.network import Layer, Network
@@ -50,6 +50,8 @@ def to_vnnlib(
 
 def to_omlt(source: Source, path: PathLike) -> list[Path]:
     """A dense copy of the model, the box where OMLT looks for it, and each neuron's proven range."""
+    if is_stdout(path):
+        raise InputError("OMLT reads three files, so they cannot go to standard output")
     file = read(source)
     # OMLT works out bounds in the weights' dtype, and float32 would round them the wrong way.
     wide = Network(tuple(Layer(w.astype(np.float64), b.astype(np.float64)) for w, b in file.network.layers))
@@ -81,9 +83,7 @@ def _write(source: Source, files: dict[Path, bytes]) -> list[Path]:
     """Write every draft before any takes its file's place."""
     with ExitStack() as drafts:
         for path, data in files.items():
-            if not isinstance(source, bytes) and path.exists() and path.samefile(source):
-                raise InputError(f"cannot write {path}: it is the model being exported")
-            stream = drafts.enter_context(replacing(path))
+            stream = drafts.enter_context(replacing(path, source))
             stream.write(data)
             stream.flush()
     return list(files)

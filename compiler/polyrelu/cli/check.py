@@ -12,25 +12,26 @@ import typer
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.files import replacing
 
+from . import arguments as arg
+from . import terminal
+
 if TYPE_CHECKING:
     from polyrelu_runtime import Report
 
 
 def command(
-    model: Annotated[Path, typer.Argument(help="A model that polyrelu compiled.")],
+    model: arg.Model,
     backend: Annotated[
         str | None, typer.Option(metavar="NAME", help="onnxruntime (the default), reference or openvino.")
     ] = None,
-    provider: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An onnxruntime execution provider. Repeatable.")
-    ] = None,
+    provider: arg.Providers = None,
     write_probes: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Only write the probe points, as CSV or .npy.")
     ] = None,
     outputs: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Judge what a device made of them, as CSV or .npy.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: arg.Json = False,
 ) -> None:
     """Test whether a runtime keeps a model's bound."""
     from polyrelu_runtime import CheckError, check
@@ -39,7 +40,8 @@ def command(
         raise InputError("choose one of a backend, --write-probes and --outputs")
     if write_probes:
         count = _write_probes(model, write_probes)
-        print(json.dumps({"points": count}) if as_json else f"wrote {count:,} probes to {write_probes}")
+        done = json.dumps({"points": count}) if as_json else f"wrote {count:,} probes to {write_probes}"
+        terminal.tell(done, write_probes)
         return
     backend = backend or "onnxruntime"
     try:
@@ -66,9 +68,7 @@ def _write_probes(model: Path, path: Path) -> int:
     from ..frontend.points import is_npy, write_csv
 
     probes = Probes(model)
-    if path.exists() and path.samefile(model):
-        raise InputError(f"cannot write {path}: it is the model being checked")
-    with replacing(path) as stream:
+    with replacing(path, model) as stream:
         if is_npy(path):
             np.save(stream, probes.points)
         else:
@@ -81,13 +81,15 @@ def _judge(model: Path, path: Path) -> Report:
 
     from polyrelu_runtime import Probes
 
+    from ..frontend.document import label_of
     from ..frontend.points import read_points
     from ..frontend.values import about
 
     probes = Probes(model)
     names = probes.statement.outputs
-    with about(str(path)), np.errstate(over="ignore"):
-        y = np.vstack([np.empty((0, len(names))), *read_points(path, names, len(names))])
+    source = None if str(path) == "-" else path
+    with about(label_of(source)), np.errstate(over="ignore"):
+        y = np.vstack([np.empty((0, len(names))), *read_points(source, names, len(names))])
         # The shortest text for a float32 reads back as that number only in float32.
         return probes.judge(y.astype(probes.dtype))
 

@@ -10,6 +10,9 @@ import typer
 
 from polyrelu_runtime.errors import InputError
 
+from . import arguments as arg
+from . import terminal
+
 
 class Target(StrEnum):
     omlt = "omlt"
@@ -18,12 +21,9 @@ class Target(StrEnum):
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="The .onnx file.")],
+    model: arg.Model,
     to: Annotated[Target, typer.Option(help="The format.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Default: beside MODEL, with a new suffix."),
-    ] = None,
+    output: Annotated[Path | None, arg.output("beside MODEL, with a new suffix")] = None,
     claim: Annotated[
         list[str] | None,
         typer.Option(
@@ -38,7 +38,7 @@ def command(
     ] = None,
 ) -> None:
     """Write a model for a verifier, a MILP solver or a framework."""
-    from polyrelu.backend import exports
+    from ..backend import exports
 
     if to != Target.vnnlib and (claim or refute or vnnlib_version):
         raise InputError("--claim, --refute and --vnnlib-version belong to --to vnnlib")
@@ -47,9 +47,10 @@ def command(
         written = exports.to_vnnlib(model, path, claim or (), version=vnnlib_version or "1.0", refute=refute)
     else:
         written = (exports.to_omlt if to == Target.omlt else exports.to_npz)(model, path)
-    for file in written:
-        print(f"wrote {file}")
+    lines = [f"wrote {file}" for file in written]
     if to == Target.vnnlib and not claim:
-        print("It holds the box alone. Add a property with --claim, such as --claim 'NAME >= 0'.")
+        lines.append("It holds the box alone. Add a property with --claim, such as --claim 'NAME >= 0'.")
     elif to == Target.vnnlib:
-        print("sat gives a counterexample" if refute else "unsat proves the claim", "for the polynomial.")
+        answer = "sat gives a counterexample" if refute else "unsat proves the claim"
+        lines.append(f"{answer} for the polynomial.")
+    terminal.tell("\n".join(lines), path)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.files import replacing
@@ -28,8 +27,8 @@ class Format(StrEnum):
     svg = "svg"
 
 
+@arg.compiling
 def command(
-    context: Context,
     source: viewing.PolyOrModel,
     after: Annotated[
         str | None,
@@ -39,27 +38,14 @@ def command(
         ),
     ] = None,
     form: Annotated[Format | None, Option("--format", help="[default: by the suffix of -o, or text]")] = None,
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="FILE", help="[default: standard output]")
-    ] = None,
+    output: Annotated[Path | None, arg.output("-")] = None,
     neurons: Annotated[
         bool, Option("--neurons", help="dot and svg: do not fold each lane into a box.")
     ] = False,
     full: Annotated[bool, Option("--full", help="text: do not shorten long tables.")] = False,
     only: viewing.Only = None,
-    eps: arg.Eps = None,
-    rel_eps: arg.RelEps = None,
-    domain: arg.Domain = None,
-    variables: arg.Variables = None,
-    strategy: arg.Strategy = "best",
-    eta: arg.Eta = None,
-    effort: arg.Effort = 1,
-    max_depth: arg.MaxDepth = None,
-    dtype: arg.Dtype = "auto",
-    layout: arg.Layout = "auto",
-    clamp: arg.Clamp = False,
-    batch: arg.Batch = None,
     as_json: arg.Json = False,
+    **options: Any,
 ) -> None:
     """Show the graph after each pass, and where the parameters and the error go."""
     from ..ir.graph import PASSES
@@ -70,14 +56,10 @@ def command(
         raise InputError(f"--json and --format {form} disagree; give only one")
     suffix = "json" if as_json else output.suffix[1:].lower() if output else ""
     chosen = form or Format.__members__.get(suffix, Format.text)
-    request = viewing.Request(context)
+    request = viewing.Request(source, only or (), options)
     if request.saved and after not in (None, "all", "square"):
         raise InputError(f"a saved model holds only its square program; for {after}, inspect the polynomial")
-    request.protect(output)
-    if output is None:
-        sys.stdout.writelines(f"{line}\n" for line in _lines(request.gather(), after, chosen, neurons, full))
-        return
-    with replacing(output) as stream:
+    with replacing(output or "-", request.path) as stream:
         stream.writelines(
             f"{line}\n".encode() for line in _lines(request.gather(), after, chosen, neurons, full)
         )

@@ -1,8 +1,6 @@
 """`polyrelu run`: a model's values at some points."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,9 +9,11 @@ import typer
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.files import replacing
 
+from . import arguments as arg
+
 
 def command(
-    model: Annotated[Path, typer.Argument(help="A model that polyrelu compiled.")],
+    model: arg.Model,
     points: Annotated[
         str | None,
         typer.Argument(
@@ -23,16 +23,12 @@ def command(
     at: Annotated[
         list[str] | None, typer.Option(metavar="POINT", help="One point, as in T=95,RH=60. Repeatable.")
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this CSV or .npy file.")
-    ] = None,
+    output: Annotated[Path | None, arg.output("-; a name with .npy gives that format")] = None,
     allow_outside: Annotated[
         bool, typer.Option("--allow-outside", help="Accept points outside the box, where no bound holds.")
     ] = False,
     backend: Annotated[str, typer.Option(metavar="NAME", help="The runtime to use.")] = "onnxruntime",
-    provider: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An onnxruntime execution provider. Repeatable.")
-    ] = None,
+    provider: arg.Providers = None,
 ) -> None:
     """Run a model on points, and print its outputs as CSV."""
     from polyrelu_runtime import load
@@ -43,6 +39,8 @@ def command(
 
     if (points is None) == (not at):
         raise InputError("give the points in one way: a CSV or .npy file, - for standard input, or --at")
+    if points and "=" in points and not Path(points).exists():
+        raise InputError(f"there is no file {points}; for a point, write --at {points}")
     run = load(model, backend, provider)
     variables, outputs = run.statement.variables, run.statement.outputs
     path = None if points in (None, "-") else Path(str(points))
@@ -59,9 +57,8 @@ def command(
                 yield run(block, allow_outside=allow_outside, first_row=row)
                 row += len(block)
 
-    with replacing(output) if output and str(output) != "-" else nullcontext(sys.stdout.buffer) as stream:
+    with replacing(output or "-", model, path) as stream:
         if is_npy(output):
             write_npy(stream, run.dtype, len(outputs), results())
         else:
             write_csv(stream, outputs, results())
-        stream.flush()

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from polyrelu_runtime.errors import InputError
 
@@ -25,7 +24,7 @@ ASSUMED = (
 
 
 def command(
-    model: Annotated[Path, Argument(metavar="MODEL", help="An .onnx file that polyrelu wrote.")],
+    model: arg.Model,
     against: Annotated[
         str | None,
         Option(metavar="POLY", help="Also confirm the polynomial and the box, read as compile reads them."),
@@ -37,7 +36,7 @@ def command(
     """Prove a model's error bound from its file alone, and print what was proven."""
     from polyrelu_runtime import verify
 
-    from ..views.summary import statement_rows, table
+    from ..views.summary import labelled, statement_rows
 
     confirmed: list[str] = []
     if against is not None:
@@ -51,7 +50,7 @@ def command(
         proof = verify(model)
     rows = statement_rows(_quoted(proof), full)
     assumed = [line.format(dtype=proof.network.dtype) for line in ASSUMED]
-    print(table([*rows, ("assuming", assumed), ("against", confirmed), ("proven", [str(model)])]))
+    print(labelled([*rows, ("assuming", assumed), ("against", confirmed), ("proven", [str(model)])]))
 
 
 def _quoted(proof: Proof) -> Proof:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +72,7 @@ def label_of(path: Path | None) -> str:
 def opened(path: Path | None) -> Iterator[TextIO]:
     """A file, or standard input for None, as text. A fault in reading it becomes an InputError."""
     try:
-        with open(path or sys.stdin.fileno(), encoding="utf-8-sig", closefd=path is not None) as stream:
+        with open(path or 0, encoding="utf-8-sig", closefd=path is not None) as stream:
             yield stream
     except UnicodeDecodeError as fault:
         raise InputError("the text is not UTF-8; save it as UTF-8") from fault

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.statement import Box
 
 from .document import brief
-from .names import Names, checked, listing
+from .names import Names, checked
 from .values import about, items, typed
 
 Side = tuple[Fraction, Fraction]

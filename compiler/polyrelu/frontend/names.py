@@ -118,8 +118,3 @@ def checked(names: Iterable[object], kind: str = "variable", limit: int = MAX_VA
         if count > 1:
             raise InputError(f"the {kind} {name} is named twice")
     return tuple(clean)
-
-
-def listing(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(names if len(names) <= 12 else [*names[:10], "…", names[-1]])

@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from polyrelu_runtime.backends import Matrix
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.points import as_matrix
 
 from .document import brief, opened
-from .names import Names, listing
+from .names import Names
 from .table import read_table
 from .values import about, typed
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.polynomial import Builder
 from polyrelu_runtime.statement import Problem
 
 from .document import Document, brief, label_of, read_text
 from .domain import Domain, data_domain, read_domain, settle
-from .names import Names, checked, listing, merged, natural
+from .names import Names, checked, merged, natural
 from .outputs import Entry, gather
 from .parts import Part
 from .problem_file import checked_fields, is_problem, parse_json
@@ -56,10 +56,17 @@ def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = 
 
 
 def _path(source: object) -> Path | None:
-    if isinstance(source, os.PathLike):
-        return Path(source)
-    named = isinstance(source, str) and source.lower().endswith((".json", ".txt")) and source.isprintable()
-    return Path(str(source)) if named else None
+    """The file that the source names, if it is not an expression or an object."""
+    name = os.fspath(source) if isinstance(source, os.PathLike) else source
+    if not isinstance(name, str) or (name is source and not name.isprintable()):
+        return None
+    if name[-5:].lower() == ".onnx":
+        raise InputError(f"{name} is a compiled model; give an expression, or a .json or .txt file")
+    if name is not source or name[-5:].lower().endswith((".json", ".txt")) or name.startswith(("/", "./")):
+        return Path(name)
+    if re.fullmatch(r"[-\w./\\]{0,200}[^\W\d]\d{0,9}\.(?!pi$)[A-Za-z]\w*", name):
+        raise InputError(f"{name} looks like a file, but only .json and .txt files are read by name")
+    return None
 
 
 def _read_variables(variables: Any) -> tuple[str, ...]:

@@ -12,11 +12,11 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 
 from .document import brief, check_length, plain
 from .limits import MAX_TEXT, MAX_TITLE
-from .names import Names, key, listing
+from .names import Names, key
 from .numerals import may_be_thousands
 
 # The semicolon is first, so that in a file of one column a comma can mark decimals.

@@ -12,12 +12,12 @@ from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any
 
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.polynomial import Builder
 
 from . import numerals
 from .document import Document, brief
-from .names import Names, listing
+from .names import Names
 
 
 @contextmanager
@@ -52,6 +52,8 @@ def exact(value: Any) -> Fraction:
 
 def typed(value: Any, towards: float = 0) -> Fraction:
     """A number that somebody typed, within float64's range. A float means its shortest decimal."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # an array of no dimensions
+        value = value.item()
     if isinstance(value, str):
         number = constant(value, towards)
     elif isinstance(value, Real) and not isinstance(value, Rational) and math.isfinite(value):

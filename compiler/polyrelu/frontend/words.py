@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.limits import MAX_VARIABLES
 
 from . import numerals
 from .document import Document
-from .names import GREEK, LETTER, Names, key, listing, natural, tidy
+from .names import GREEK, LETTER, Names, key, natural, tidy
 from .scanner import Formula, Lexeme
 
 Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it

@@ -10,9 +10,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polyrelu_runtime.certificate import Role
 from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.points import as_matrix
 from polyrelu_runtime.polynomial import Polynomial
 from polyrelu_runtime.proof import Proof
 
@@ -37,6 +39,9 @@ class StageView(Stage):
     """Call it on points to run the graph. docs/inspecting.md describes each form."""
 
     lineage: Lineage = field(kw_only=True)
+
+    def __call__(self, points: Any) -> NDArray[np.float64]:
+        return super().__call__(as_matrix(points, self.variables))
 
     @property
     def title(self) -> str:

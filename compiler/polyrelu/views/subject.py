@@ -9,9 +9,9 @@ from html import escape
 from typing import Any, cast
 
 from polyrelu_runtime.certificate import Certificate
-from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.network import Network
-from polyrelu_runtime.notation import describe, describe_box
+from polyrelu_runtime.notation import describe
 from polyrelu_runtime.proof import Proof
 from polyrelu_runtime.statement import Problem
 
@@ -75,10 +75,10 @@ class Subject:
         if self.proof:
             return summary.summary(self.proof, self.theorem, None)
         assert self.theorem
-        return summary.table(
+        return summary.labelled(
             [
                 ("polynomial", summary.some(describe(self.problem), summary.MOST_OUTPUTS)),
-                ("box", [describe_box(self.problem.variables, self.problem.box)]),
+                ("box", summary.box_lines(self.problem)),
                 ("network", [f"{summary.shape(self.weights[0])}, real weights"]),
                 ("textbook", [summary.theorem_line(self.theorem)]),
                 ("note", [f"counted, not proven: {self.unproven}"]),
@@ -139,6 +139,6 @@ class Subject:
 def choose(outputs: Sequence[str], names: Sequence[str]) -> list[int]:
     """The places of the named outputs, or of the first few."""
     if unknown := [name for name in names if name not in outputs]:
-        known = ", ".join(summary.some(outputs, MOST_OUTPUTS))
+        known = listing(outputs)
         raise InputError(f"there is no output named {unknown[0]!r}; the outputs are {known}")
     return [outputs.index(name) for name in dict.fromkeys(names or outputs[:MOST_OUTPUTS])]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from polyrelu_runtime.network import Network
 from polyrelu_runtime.notation import describe, describe_box
 from polyrelu_runtime.proof import Proof
+from polyrelu_runtime.statement import Problem
 
 if TYPE_CHECKING:
     from ..search.textbook import Theorem
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 MOST_OUTPUTS = 12
 
 
-def table(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
+def labelled(rows: Sequence[tuple[str, Sequence[str]]]) -> str:
     """Each label once, beside its lines."""
     return "\n".join(
         f"{label if k == 0 else '':12}{line}" for label, lines in rows for k, line in enumerate(lines)
@@ -28,6 +30,12 @@ def some(lines: Sequence[str], most: int | None) -> list[str]:
         if most is None or len(lines) <= most
         else [*lines[: most - 1], f"and {len(lines) - most + 1:,} more"]
     )
+
+
+def box_lines(problem: Problem) -> list[str]:
+    """Every variable, in lines that end after a range or else after a name."""
+    text = describe_box(problem.variables, problem.box)
+    return re.findall(r"(.{1,100}(?:;|$)|.{1,100},(?= )(?! \S+\](?:;|$))|[^;]+;?) ?", text)
 
 
 def shape(network: Network) -> str:
@@ -47,7 +55,7 @@ def statement_rows(proof: Proof, whole: bool = False) -> list[tuple[str, Sequenc
     clamped = ["a point outside gives the value at the nearest point inside"] * claim.clamp
     return [
         ("polynomial", some(describe(proof.problem, 1_000_000 if whole else 100), most)),
-        ("box", [describe_box(claim.variables, claim.box), *clamped]),
+        ("box", [*box_lines(proof.problem), *clamped]),
         (
             "bound",
             some([f"|error in {name}| <= {bound!r} (eps {eps:g})" for name, bound, eps in claims], most),
@@ -67,4 +75,4 @@ def summary(proof: Proof, theorem: Theorem | None, float32_eps: Sequence[float] 
                 f"float32 can meet eps {', '.join(some([f'{eps:g}' for eps in float32_eps], MOST_OUTPUTS))}"
             )
         rows.append(("note", lines))
-    return table(rows)
+    return labelled(rows)
