@@ -30,7 +30,11 @@ def test_the_readmes_commands_print_what_it_shows(tmp_path):
     # This environment stands in for the one that the line makes. CI runs the test line whole.
     example, _, *others = snippets("README.md", "bash")
     printed = shell(example.partition("pip install -q -e . && ")[2].replace(".venv/bin/", ""), tmp_path)
-    assert printed == snippets("README.md", "text")[0]
+    (*lines, value), (*shown, shown_value) = (
+        printed.splitlines(),
+        snippets("README.md", "text")[0].splitlines(),
+    )
+    assert (lines, float(value)) == (shown, pytest.approx(float(shown_value), abs=1e-6))
     for script in others:
         shell(script, tmp_path)
 

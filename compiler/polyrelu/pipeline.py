@@ -48,6 +48,10 @@ class Built:
     proof: Proof
     metadata: dict[str, str]
 
+    @property
+    def size(self) -> int:
+        return self.proof.network.size
+
 
 class Pipeline:
     def __init__(self, problem: Problem, options: Options) -> None:

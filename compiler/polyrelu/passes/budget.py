@@ -42,12 +42,12 @@ class Plan(NamedTuple):
     limits: Limits = ()
 
 
-def with_lanes(program: Program, outcome: Outcome, routing: Routing | None = None) -> Program:
+def _with_lanes(program: Program, outcome: Outcome) -> Program:
     atoms = (
         atom._replace(span=outcome.spans.get(value), lane=outcome.lanes.get(value))
         for value, atom in enumerate(program.atoms, program.inputs)
     )
-    return replace(program, atoms=tuple(atoms), routing=routing or Routing())
+    return replace(program, atoms=tuple(atoms))
 
 
 def budget(
@@ -118,7 +118,7 @@ class _Planner:
         outcome = self._lanes(limits, trade) if self.analysis.squares else self._forward(self._fair_lane)
         if outcome is None:
             return None
-        program = with_lanes(self.program, outcome)
+        program = _with_lanes(self.program, outcome)
         routing, timing = Router(program, self.constraints.clamp).best(
             routing, self.constraints.max_depth, trials
         )

@@ -90,10 +90,8 @@ class _Builder:
                     layers[layer][neuron] += weight * factor
             else:
                 layers[layer][read] += weight
-        total = sum(constants)
-        return layers, total if self.paired or abs(total) > 2e-15 * sum(
-            abs(float(c)) for c in constants
-        ) else 0.0
+        total, size = sum(constants), sum(abs(float(constant)) for constant in constants)
+        return layers, total if self.paired or abs(float(total)) > 2e-15 * size else 0.0
 
     def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
         self.readers += [node] * len(terms)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from math import prod
 from time import perf_counter
 
@@ -32,10 +33,8 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
     ):
         zero = orders.schedule([{}] * len(request.eps), orders.rows, None)
         yield Candidate("zero", square(zero, target.box), zero)
-    if target.series:
-        yield from _small(request)
-    else:
-        yield from _large(request)
+    with suppress(OverflowError):  # an expansion's numbers may pass float64 where the written ones do not
+        yield from _small(request) if target.series else _large(request)
     best = ranking[0].cost[1] if ranking else np.inf
     products = sum(node.op == "mul" for node in target.polynomial.nodes)
     if products * 5 < best and (len(target.polynomial.nodes) < LONGEST_WRITTEN or not ranking):
@@ -85,8 +84,8 @@ def _small(request: Request) -> Iterator[Candidate]:
         scheduled = perf_counter()
         if schedule not in seen:
             seen.add(schedule)
-            small = len(schedule.nodes) < 300 and len(target.box) > 1
-            for share in (False, True) if small or len(schedule.roots) > 1 else (False,):
+            small = len(schedule.nodes) < 200 + 20 * len(schedule.roots) and len(target.box) > 1
+            for share in (False, True) if small else (False,):
                 begun = perf_counter()
                 program = square_lazily(schedule, target, request.accuracy, share)
                 yield Candidate(name, program, schedule, None, (scheduled - start, perf_counter() - begun))

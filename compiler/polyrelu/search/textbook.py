@@ -19,8 +19,7 @@ from ..ir.lane import Lane
 from ..ir.program import Routing
 from ..ir.target import Target
 from ..passes import schedule as orders
-from ..passes.analysis import IntervalAnalysis
-from ..passes.budget import Plan, with_lanes
+from ..passes.budget import Plan
 from ..passes.routing import Router
 from ..passes.square import square
 from .candidate import Candidate
@@ -129,15 +128,15 @@ def candidate(figures: Theorem, target: Target) -> Candidate:
     )
 
 
-def plan(chains: Candidate, count: int, unit: float, clamp: bool) -> Plan:
+def plan(chains: Candidate, count: int, clamp: bool) -> Plan:
     """Every square gets the same lane of `count` levels, and every value waits until it is read."""
-    lane = Lane(-OPERANDS, OPERANDS, (2,) * count, mirror=True)
-    outcome = IntervalAnalysis(chains.program, np.zeros(len(chains.program.outputs))).forward(
-        lambda *_: lane, unit, {}
+    lane, span = Lane(-OPERANDS, OPERANDS, (2,) * count, mirror=True), (-0.99 * OPERANDS, 0.99 * OPERANDS)
+    atoms = (
+        atom._replace(span=span, lane=lane) if atom.kind == "square" else atom
+        for atom in chains.program.atoms
     )
-    outcome = outcome._replace(spans=dict.fromkeys(outcome.spans, (-OPERANDS * 0.99, OPERANDS * 0.99)))
-    program = with_lanes(chains.program, outcome)
+    program = replace(chains.program, atoms=tuple(atoms))
     router = Router(program, clamp)
     routing = Routing(held=frozenset([*range(program.inputs), *router.sums]))
     timing = router.time(routing)
-    return Plan(replace(program, routing=routing), outcome.errors, timing.size, timing.depth)
+    return Plan(replace(program, routing=routing), np.zeros(len(program.outputs)), timing.size, timing.depth)

@@ -23,7 +23,7 @@ from .trainer import MOST_UNKNOWNS, Recipe, Trainer
 MOST_VARIABLES = 24
 MOST_OUTPUTS = 24
 MOST_TERMS = 13_000
-PATIENCE = 5000  # work without a gain before the search stops, for each nonzero of the best network
+PATIENCE = 6500  # work without a gain before the search stops, for each nonzero of the best network
 MOST_PATIENCE = 5e6
 MOST_WORK = 13e6
 
@@ -74,7 +74,8 @@ class _Starts:
         self.trainer, self.rng, self.deadline = trainer, trainer.rng, deadline
         series = zip(trainer.request.target.series or (), trainer.request.eps, strict=True)
         kept = [key for terms, eps in series for key in negligible(terms, 0.5 * eps)[0]]
-        self.terms, self.stages = len(kept), ceil(log2(max([2, *map(degree, kept)])))
+        self.terms, self.degree = len(kept), max([2, *map(degree, kept)])
+        self.stages, self.fine = ceil(log2(self.degree)), trainer.request.accuracy < 1e-5
         self.points = trainer.pool[:, :300].copy()
 
     def provable(self, stages: int) -> bool:
@@ -122,7 +123,9 @@ class _Starts:
             counts[rng.integers(len(counts))] += int(rng.integers(2))
             counts = [count for count in counts if count] or [1]
         counts[0] = min(counts[0], d * (d + 1) // 2)
-        return moves.fresh(counts, not large and rng.random() < 0.4, rng, self.points, self.trainer.wanted)
+        # Products reach a degree that is not a power of two with nothing left over to cancel.
+        paired = self.degree <= 0.75 * 2 ** len(counts) and rng.random() < (0.7 if self.fine else 0.3)
+        return moves.fresh(counts, paired, rng, self.points, self.trainer.wanted)
 
 
 def _unknowns(counts: Sequence[int], inputs: int, outputs: int) -> int:

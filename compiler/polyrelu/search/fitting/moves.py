@@ -53,11 +53,11 @@ def add_squares(dense: Dense, stage: int, paired: bool, rng: Rng, points: Floats
 
 
 def fresh(counts: Sequence[int], paired: bool, rng: Rng, points: Floats, wanted: Floats) -> Dense:
-    """A random program with `counts` squares in its stages. If `paired`, later stages hold products."""
+    """A random program with `counts` squares in its stages. If `paired`, the last holds products."""
     weights = np.c_[wanted.mean(1), np.zeros((len(wanted), len(points)))]
     dense = Dense(Shape(np.zeros(0, np.intp), np.ones(weights.shape, bool)), weights)
     for stage, count in enumerate(counts, 1):
-        pairs = count // 2 if paired and stage > 1 else 0
+        pairs = count // 2 if paired and stage == len(counts) > 1 else 0
         for pair in [True] * pairs + [False] * (count - 2 * pairs):
             dense = add_squares(dense, stage, pair, rng, points, 0.05 * float(wanted.std(1).mean()))
     return dense
