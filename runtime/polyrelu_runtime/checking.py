@@ -129,10 +129,12 @@ class Probes:
             return np.array([flint.arb(fmpq(value))])
 
         # A probe outside the box is clamped, or is the rounding of an end.
-        ends = [(fmpq(lo), fmpq(hi)) for lo, hi in self.statement.box]
-        exact = [
-            [min(max(fmpq(v), lo), hi) for v in c] for c, (lo, hi) in zip(x.T.tolist(), ends, strict=True)
-        ]
+        exact = x.T.astype(np.float64).astype(object)
+        for column, (lo, hi), inside in zip(
+            exact, self.statement.box, ((self._lo < x) & (x < self._hi)).T, strict=True
+        ):
+            ends = fmpq(lo), fmpq(hi)
+            column[~inside] = [min(max(fmpq(v), ends[0]), ends[1]) for v in column[~inside]]
         errors, finite = np.full(y.shape, np.inf), np.isfinite(y)
         for bits in (128, 1024, 8192, 65536):
             doubt = np.zeros(y.shape)

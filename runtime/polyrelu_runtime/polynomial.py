@@ -124,6 +124,10 @@ class Polynomial:
         return build.finish(map(earlier, data["roots"]))
 
 
+def _fraction(value: Fraction | int) -> Fraction:
+    return value if type(value) is Fraction else Fraction(value)
+
+
 def pairwise_sum(values: list[Any], add: Callable[[Any, Any], Any] = operator.add) -> Any:
     """Add in pairs: a running total would copy a long polynomial once for each term."""
     while len(values) > 1:
@@ -140,17 +144,19 @@ class Builder:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.degrees: list[int] = []  # as written: cancellation is not noticed
-        self._seen: dict[Node, int] = {}
+        self._seen: dict[tuple[Any, ...], int] = {}  # by whole numbers, which hash far faster than fractions
         self._work = 0
 
     def _node(self, node: Node, degree: int) -> int:
-        bits = max(node.value.numerator.bit_length(), node.value.denominator.bit_length())
+        op, args, value = node
+        top, bottom = value.as_integer_ratio()
+        bits = (abs(top) | bottom).bit_length()
         if bits > MAX_NUMBER_BITS:
             raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
-        self._work += bits**2
+        self._work += bits * bits
         if self._work > NUMBER_WORK:
             raise InputError("the polynomial has too many very long numbers")
-        index = self._seen.setdefault(node, len(self.nodes))
+        index = self._seen.setdefault((op, args, top, bottom), len(self.nodes))
         if index == len(self.nodes):
             if degree > MAX_DEGREE:
                 raise InputError(f"the degree passes the limit of {MAX_DEGREE:,}")
@@ -168,7 +174,7 @@ class Builder:
         return self._node(Node("input", (), position), 1)
 
     def const(self, value: Fraction | int) -> int:
-        return self._node(Node("const", (), Fraction(value)), 0)
+        return self._node(Node("const", (), _fraction(value)), 0)
 
     def scale(self, a: int, factor: Fraction | int) -> int:
         op, args, value = self.nodes[a]
@@ -176,7 +182,7 @@ class Builder:
             return self.const(value * factor)
         if op == "scale":
             a, factor = args[0], factor * value
-        return a if factor == 1 else self._node(Node("scale", (a,), Fraction(factor)), self.degrees[a])
+        return a if factor == 1 else self._node(Node("scale", (a,), _fraction(factor)), self.degrees[a])
 
     def add(self, terms: Iterable[int]) -> int:
         args = [a for a in terms if self.nodes[a].op != "const" or self.nodes[a].value]
@@ -190,17 +196,20 @@ class Builder:
         return self._node(Node("add", tuple(args)), max(self.degrees[a] for a in args))
 
     def mul(self, a: int, b: int) -> int:
-        for this, other in ((a, b), (b, a)):
-            op, args, value = self.nodes[this]
-            if op == "const":
-                return self.scale(other, value)
-            if op == "scale":
-                return self.scale(self.mul(*((args[0], b) if this == a else (a, args[0]))), value)
+        left, right = self.nodes[a], self.nodes[b]
+        if left.op == "const":
+            return self.scale(b, left.value)
+        if left.op == "scale":
+            return self.scale(self.mul(left.args[0], b), left.value)
+        if right.op == "const":
+            return self.scale(a, right.value)
+        if right.op == "scale":
+            return self.scale(self.mul(a, right.args[0]), right.value)
         return self._node(Node("mul", (a, b)), self.degrees[a] + self.degrees[b])
 
     def unshared_mul(self, a: int, b: int) -> int:
         """A new node, even if this product has one already."""
-        self._seen.pop(Node("mul", (a, b)), None)
+        self._seen.pop(("mul", (a, b), 0, 1), None)
         return self._node(Node("mul", (a, b)), self.degrees[a] + self.degrees[b])
 
     def power(self, a: int, exponent: int) -> int:

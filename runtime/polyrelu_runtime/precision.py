@@ -84,6 +84,9 @@ def likely_cause(network: Network, x: Matrix, y: Matrix, bound: Matrix) -> str |
 
     full = FULL.run(network, x)
     observed, scores = distance(y, full), {}
+    # A constant offset, such as a lost bias, can have the size of a narrow format's errors by chance.
+    with np.errstate(all="ignore"):
+        offset = distance(y, full + np.median(y - full, axis=0)) / observed
     for name, arithmetic in NARROW.items():
         imitated = arithmetic.run(network, x)
         unexplained = distance(y, imitated) / observed
@@ -92,6 +95,8 @@ def likely_cause(network: Network, x: Matrix, y: Matrix, bound: Matrix) -> str |
         narrow = arithmetic.results.bits <= np.finfo(network.dtype).nmant
         with np.errstate(all="ignore"):
             fit = np.array_equal(arithmetic.results.round(y), y, equal_nan=True)
+        if offset < min(0.05, unexplained):
+            continue
         # A runtime rounds in places of its own, so its errors may match in size alone.
         if unexplained < 0.8 or (unexplained < 0.92 and mismatch < 1) or (narrow and fit and mismatch < 3):
             scores[name] = unexplained + mismatch + narrow * (-1 if fit else 1)

@@ -148,7 +148,7 @@ def test_marabou_reads_several_claims(tmp_path, ceiling, answer):
     model, path = tmp_path / "m.onnx", tmp_path / "m.vnnlib"
     polyrelu.compile("f = x^2\ng = x^3", eps=0.05, dtype="float32", effort=0).save(model)
     to_vnnlib(model, path, ["f >= -0.2", f"g <= {ceiling}"])
-    solve = runpy.run_path(ROOT / "examples/marabou_motzkin.py").stdout["solve"]
+    solve = runpy.run_path(ROOT / "examples/marabou_motzkin.py")["solve"]
     assert solve(model, path)[0] == answer
 
 

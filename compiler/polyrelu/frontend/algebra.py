@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache, reduce
+from itertools import compress
 
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.limits import MAX_DEGREE
@@ -35,14 +36,18 @@ def affine(build: Builder, node: int, scale: Fraction, offset: Fraction) -> int:
     return build.add([build.scale(node, scale), build.const(offset)])
 
 
+def products(build: Builder, inputs: Sequence[int], rows: Iterable[Sequence[int]]) -> Iterator[int]:
+    """inputs^exponents, for each row of exponents."""
+    raised = cache(build.power)
+    for count, exponents in enumerate(rows):
+        if count == MAX_TERMS:
+            raise InputError(f"the polynomial passes the limit of {MAX_TERMS:,} terms")
+        factors = [raised(x, int(k)) for x, k in compress(zip(inputs, exponents, strict=True), exponents)]
+        yield reduce(build.mul, factors or [build.const(1)])
+
+
 def monomials(build: Builder, inputs: Sequence[int], terms: Iterable[Term]) -> int:
     """The sum of coefficient * inputs^exponents."""
-    raised = cache(build.power)
-    nodes: list[int] = []
-    for exponents, coefficient in terms:
-        if len(nodes) == MAX_TERMS:
-            raise InputError(f"the polynomial passes the limit of {MAX_TERMS:,} terms")
-        if coefficient:
-            factors = [raised(x, int(k)) for x, k in zip(inputs, exponents, strict=True) if k]
-            nodes.append(build.scale(reduce(build.mul, factors or [build.const(1)]), coefficient))
-    return build.add(nodes)
+    kept = [term for term in terms if term[1]]
+    nodes = products(build, inputs, (exponents for exponents, _ in kept))
+    return build.add([build.scale(node, c) for node, (_, c) in zip(nodes, kept, strict=True)])

@@ -24,13 +24,15 @@ from .words import ENDS_OPERAND, STARTS_OPERAND, Factor
 GRAMMAR = """
     sum: product (SIGN product)*
     product: factor ((TIMES | DIVIDE | BESIDE) factor)*
-    ?factor: atom
+    ?factor: VALUE                        -> leaf
+           | compound
            | atom (POWER factor | RAISED) -> raised
            | SIGN factor                  -> signed
     ?atom: VALUE                          -> leaf
-         | group
-         | SQRT atom                      -> root
-         | FRAC group BESIDE group        -> fraction
+         | compound
+    ?compound: group
+             | SQRT atom                  -> root
+             | FRAC group BESIDE group    -> fraction
     ?group: _OPEN sum _CLOSE
     %declare VALUE SIGN TIMES DIVIDE BESIDE POWER RAISED SQRT FRAC _OPEN _CLOSE
 """
@@ -111,7 +113,7 @@ class Parser:
         return self._build.add([items[0], *(self.signed([sign, term]) for sign, term in terms)])
 
     def signed(self, items: list[Any]) -> int:
-        return self._build.scale(items[1], -1) if items[0] == "-" else int(items[1])
+        return self._build.scale(items[1], -1) if items[0].value == "-" else int(items[1])
 
     def product(self, items: list[Any]) -> int:
         build, node, divided = self._build, int(items[0]), False
@@ -120,7 +122,7 @@ class Parser:
         if len(items) > 3 and build.nodes[node].op == "const":
             coefficient, node = node, self._number("1")
         for sign, factor in zip(items[1::2], items[2::2], strict=True):
-            self._blame(sign)
+            self._at = sign.start_pos
             if divided and sign.type == "BESIDE" and not build.degrees[factor]:
                 raise InputError("this constant may multiply or divide; add parentheses or a * sign")
             divided = sign.type == "DIVIDE"

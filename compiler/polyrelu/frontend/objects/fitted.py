@@ -12,7 +12,7 @@ from typing import Any
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.polynomial import Builder
 
-from ..algebra import affine, monomials
+from ..algebra import affine, products
 from ..names import checked
 from ..parts import Part, invented
 from ..values import exact
@@ -107,7 +107,7 @@ def _check_width(step: Any, count: int) -> None:
 def _transform(build: Builder, step: Any, x: Sequence[int]) -> list[int]:
     if _kind(step) == "PolynomialFeatures":
         _check_width(step, len(x))
-        return [monomials(build, x, [(powers, Fraction(1))]) for powers in step.powers_.tolist()]
+        return list(products(build, x, step.powers_.tolist()))
     return [
         build.scale(affine(build, node, Fraction(1), -centre), scale)
         for node, (centre, scale) in zip(x, _scaling(step, len(x)), strict=True)

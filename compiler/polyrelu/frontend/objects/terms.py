@@ -14,19 +14,22 @@ from ..algebra import monomials
 from ..document import brief
 from ..names import natural
 from ..parts import Part, invented
-from ..values import about, exact
+from ..values import exact
 
 
 def read_exponents(mapping: Mapping[Any, Any]) -> Part:
     count = len(next(exponents for exponents in mapping if isinstance(exponents, tuple)))
     terms = []
     for exponents, coefficient in mapping.items():
-        with about(f"the term {brief(exponents)}"):
+        try:
             if not isinstance(exponents, tuple) or len(exponents) != count:
                 raise InputError(f"each key must be a tuple of {count} exponents, like the first")
-            if not all(isinstance(k, Integral) and int(k) >= 0 for k in exponents):
+            whole = all(issubclass(kind, Integral) for kind in set(map(type, exponents)))
+            if not whole or min(exponents, default=0) < 0:
                 raise InputError("exponents must be whole numbers, and not negative")
             terms.append((exponents, exact(coefficient)))
+        except InputError as fault:  # not `about`, which would format every term
+            raise InputError(f"the term {brief(exponents)}: {fault}") from None
     return Part(
         invented(count), lambda build, inputs, _: [monomials(build, inputs, terms)], naming="invented"
     )
