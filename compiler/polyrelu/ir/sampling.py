@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+STRIDES = np.array([-4, -1, 0, 1, 4])
+BATCH = 4000  # points scored at once
 
 
 def box_points(dimensions: int, count: int, seed: int = 0) -> Floats:
@@ -30,19 +32,25 @@ def climb(score: Callable[[Floats, NDArray[np.intp]], Floats], starts: Floats, r
 
     A round tries every coordinate by itself, then the best few of those moves together.
     """
-    d, count = starts.shape
-    points, owners, axes = starts.copy(), np.arange(count), np.arange(d)
-    together = np.unique(np.minimum(np.r_[0, 2 ** np.arange(d.bit_length() + 1)], d))
-    step = np.full(count, 0.5)
-    for _ in range(rounds):
-        moves = np.clip(points[:, :, None] + step[:, None] * np.array([-4, -1, 0, 1, 4]), -1, 1)
-        trials = np.tile(points[:, None, :, None], (1, d, 1, 5))
-        trials[axes, axes] = moves
-        scores = score(trials.reshape(d, -1), np.tile(np.repeat(owners, 5), d)).reshape(d, count, 5)
-        best = np.take_along_axis(moves, scores.argmax(2)[:, :, None], 2)
-        rank = np.argsort(np.argsort(-scores.max(2), 0, kind="stable"), 0, kind="stable")
-        trials = np.where(rank[:, :, None] < together, best, points[:, :, None])
-        chosen = score(trials.reshape(d, -1), np.repeat(owners, len(together))).reshape(count, -1).argmax(1)
-        points = trials[:, owners, chosen]
-        step *= np.where(chosen == 0, 0.1, 0.6)
+    d, points = len(starts), starts.copy()
+    axes, together = np.arange(d), np.unique(np.minimum(np.r_[0, 2 ** np.arange(d.bit_length() + 1)], d))
+    batch = max(BATCH // (len(STRIDES) * d), 1)
+    for first in range(0, starts.shape[1], batch):
+        owners = np.arange(first, min(first + batch, starts.shape[1]))
+        here, step = points[:, owners, None], np.full((len(owners), 1), 0.5)
+        for _ in range(rounds):
+            moves = np.clip(here + step * STRIDES, -1, 1)
+            trials = np.tile(here[:, None], (1, d, 1, len(STRIDES)))
+            trials[axes, axes] = moves
+            scores = score(trials.reshape(d, -1), np.tile(np.repeat(owners, len(STRIDES)), d)).reshape(
+                moves.shape
+            )
+            best = np.take_along_axis(moves, scores.argmax(2)[:, :, None], 2)
+            rank = np.argsort(np.argsort(-scores.max(2), 0, kind="stable"), 0, kind="stable")
+            trials = np.where(rank[:, :, None] < together, best, here)
+            scores = score(trials.reshape(d, -1), np.repeat(owners, len(together))).reshape(len(owners), -1)
+            chosen = scores.argmax(1, keepdims=True)
+            here = np.take_along_axis(trials, chosen[None], 2)
+            step *= np.where(chosen == 0, 0.1, 0.6)
+        points[:, owners] = here[:, :, 0]
     return points

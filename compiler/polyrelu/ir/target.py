@@ -120,17 +120,14 @@ class Target:
             )
             return found
 
-        per_round = 10 * d * outputs * (nodes + d + outputs) + 2000 * nodes
-        extremes = climb(height, extremes, min(int(6e9 / per_round), 12) if d * d * outputs < 4e6 else 0)
-        if outputs * nodes > 2e6:  # too many to confirm exactly, so leave room for rounding
-            top, bottom = height(extremes, np.arange(2 * outputs)).reshape(2, -1)
-            return [float(gap) / 2 * (1 - 1e-6) or 1.0 for gap in top + bottom]
-        attained = [
+        if outputs * nodes > 2e6:  # too many to climb and to confirm exactly, so leave room for rounding
+            return [float(gap) / 2 * (1 - 1e-6) or 1.0 for gap in np.ptp(self.values, axis=1)]
+        per_round = 10 * d * outputs * (nodes + 5 * (d + outputs)) + 2000 * nodes
+        extremes = climb(height, extremes, min(int(4e9 / per_round), 12) if d <= 1000 else 0)
+        ends = [
             exact.evaluate(self.polynomial, self._in_box(u))[k % outputs] for k, u in enumerate(extremes.T)
         ]
-        return [
-            float(abs(a - b) / 2) or 1.0 for a, b in zip(attained[:outputs], attained[outputs:], strict=True)
-        ]
+        return [float(abs(a - b) / 2) or 1.0 for a, b in zip(ends[:outputs], ends[outputs:], strict=True)]
 
     def _in_box(self, point: Sequence[float]) -> list[Fraction]:
         return [(lo + hi + (hi - lo) * Fraction(u)) / 2 for (lo, hi), u in zip(self.box, point, strict=True)]
