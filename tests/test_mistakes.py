@@ -47,6 +47,9 @@ def test_no_letter_of_an_expression_is_taken_for_an_option(cli, text):
         ("compile ./absent", "cannot read the file"),
         ("compile x -e 3", "'-e'"),
         ("compile x --eps", "--eps needs a value"),
+        ("compile x*y --domain x=0:1,y=0:1", "its own --domain"),
+        ("inspect m.onnx -o graph.png", "not png"),
+        ("inspect m.onnx --only g", "no output named 'g'"),
         ("run m.onnx x=1,y=1", "write --at x=1,y=1"),
         ("run m.onnx points.csv -o m.onnx", "is the input"),
         ("run m.onnx points.csv -o points.csv", "is the input"),
@@ -59,7 +62,7 @@ def test_no_letter_of_an_expression_is_taken_for_an_option(cli, text):
 def test_a_mistake_is_named_and_changes_no_file(command, arguments, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, printed = command(*arguments.split())
-    assert status == 2 and cause in printed
+    assert status == 2 and printed.startswith("error: ") and cause in printed
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
@@ -81,6 +84,13 @@ def test_a_model_on_standard_output_is_not_mixed_with_its_summary():
     done = python("-m", "polyrelu", "compile", "z^2", "-O0", "-o", "-", text=False)
     assert polyrelu_runtime.verify(done.stdout).statement.variables == ("z",)
     assert b"nonzeros" in done.stderr and not Path("-").exists()
+
+
+def test_probes_and_outputs_may_go_through_pipes():
+    text = ""
+    for arguments in (["check", "--write-probes"], ["run"], ["check", "--outputs"]):
+        text = python("-m", "polyrelu", arguments[0], MODEL, *arguments[1:], "-", input=text).stdout
+    assert "kept the bound" in text
 
 
 @posix

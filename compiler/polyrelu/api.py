@@ -10,6 +10,7 @@ from polyrelu_runtime.statement import Problem
 
 from .driver import Tolerance, compile_problem
 from .frontend import Source, read, read_eps
+from .frontend.values import about
 from .model import Model
 from .options import Options
 from .search.ranking import Progress
@@ -32,10 +33,8 @@ def job(source: Source, eps: Any = None, rel_eps: Any = None, eta: Any = None, *
     }
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each set the tolerance; give only one")
-    try:
+    with about("".join(given)):
         read_given = [read_eps(value, outputs) for value in given.values()]
-    except InputError as fault:
-        raise InputError(f"{next(iter(given))}: {fault}") from None
     return Job(
         source.problem,
         read_given[0] if "eps" in given else None if given else source.eps,

@@ -34,6 +34,7 @@ class LoadedModel:
         self._session = session
         self._chunk = max(CHUNK_VALUES // footprint, min(FEW_ROWS, MAX_CHUNK_VALUES // footprint), 1)
         self._gate = Gate(self.statement, session.dtype)
+        self._like_last: Callable[[Any], bool] = lambda _: False
 
     def __call__(self, points: Any, *, allow_outside: bool = False, first_row: int = 1) -> Matrix:
         """Map an [n, variables] array, or columns by name, to [n, outputs].
@@ -41,11 +42,15 @@ class LoadedModel:
         Errors count rows from `first_row`. With `allow_outside`, points outside the box get a value
         that no bound covers.
         """
+        if self._like_last(points):  # a tiny model runs in less time than the general path takes
+            return self._session.run(points)
         x = self._gate.admit(as_matrix(points, self.statement.variables), allow_outside, first_row)
         run, batch = self._session.run, self._session.batch
         if not len(x):  # some runtimes crash on an empty batch
             return np.empty((0, len(self.statement.outputs)), self.dtype)
         if batch is None and len(x) <= self._chunk:
+            if x is points:
+                self._like_last = self._gate.shortcut(x.shape)
             return run(x)
         return in_chunks(run, x, batch or self._chunk, fixed=batch is not None)
 

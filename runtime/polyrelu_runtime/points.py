@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,16 +62,30 @@ class Gate:
         anywhere = allow_outside or self._statement.clamp
         if x.itemsize < self._dtype.itemsize:
             x = x.astype(self._dtype)
-        lo, hi = self._tiles.get((x.dtype.char, anywhere)) or self._tile(x.dtype.char, anywhere)
+        lo, hi = self._tile(x.dtype.char, anywhere)
         if not _within(x, lo, hi):
             x = self._snap(x, anywhere, first_row)
         return np.ascontiguousarray(x, self._dtype)
 
+    def shortcut(self, shape: tuple[int, ...]) -> Callable[[Any], bool]:
+        """A quick test for arrays of this shape, in the model's dtype, that `admit` would leave alone."""
+        dtype, anywhere = self._dtype, self._statement.clamp
+        lo, hi = (end[: shape[0]] for end in self._tile(dtype.char, anywhere))
+        shape = lo.shape  # an array longer than a tile is not worth a shortcut
+
+        def passes(x: Any) -> bool:
+            if type(x) is not np.ndarray or x.shape != shape or x.dtype is not dtype:
+                return False
+            return x.flags.c_contiguous and 0 not in (x >= lo).tobytes() and 0 not in (x <= hi).tobytes()
+
+        return passes
+
     def _tile(self, char: str, anywhere: bool) -> tuple[Matrix, Matrix]:
         """The limits, repeated for many rows: numpy compares equal shapes far faster than it broadcasts."""
-        lo, hi = (np.tile(end, (self._rows, 1)) for end in _rounded(self._limits(anywhere), char))
-        self._tiles[char, anywhere] = lo, hi
-        return lo, hi
+        if (char, anywhere) not in self._tiles:
+            lo, hi = (np.tile(end, (self._rows, 1)) for end in _rounded(self._limits(anywhere), char))
+            self._tiles[char, anywhere] = lo, hi
+        return self._tiles[char, anywhere]
 
     def _limits(self, anywhere: bool) -> Matrix:
         return self._finite if anywhere else self._box

@@ -70,6 +70,15 @@ def test_bad_points_are_named(model, points, message):
         model(points)
 
 
+@pytest.mark.parametrize("bad", [np.nan, 1.5, -1.5])
+def test_a_batch_like_the_last_is_checked_as_well(model, bad):
+    x = POINTS.astype("float32")
+    assert np.array_equal(model(x), model(x))
+    x[3, 1] = bad
+    with pytest.raises(InputError, match="row 4: b"):
+        model(x)
+
+
 def test_rows_count_from_first_row(model):
     with pytest.raises(InputError, match="row 101:"):
         model([[0, 0], [2, 0]], first_row=100)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand
 
 from polyrelu_runtime.errors import InputError
 
@@ -79,7 +79,7 @@ class PolynomialCommand(TyperCommand):
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        known = [option for option in self.get_params(ctx) if isinstance(option, TyperOption)]
+        known: list[Any] = [option for option in self.get_params(ctx) if option.param_type_name == "option"]
         is_flag = {name: option.is_flag for option in known for name in option.opts}
         options, others, words = list[str](), list[str](), iter(args)
         for word in words:

@@ -55,6 +55,8 @@ def command(
     if as_json and form not in (None, Format.json):
         raise InputError(f"--json and --format {form} disagree; give only one")
     suffix = "json" if as_json else output.suffix[1:].lower() if output else ""
+    if not form and suffix in ("png", "jpg", "pdf", "html"):
+        raise InputError(f"inspect writes text, json, dot or svg, not {suffix}; for a page, use report")
     chosen = form or Format.__members__.get(suffix, Format.text)
     request = viewing.Request(source, only or (), options)
     if request.saved and after not in (None, "all", "square"):

@@ -48,7 +48,9 @@ class Request:
 
     def gather(self) -> Subject:
         from ..subjects import of_file, of_job
+        from ..views.subject import choose
 
         with terminal.progress() as progress:
             subject = of_file(self.path) if self.saved and self.path else of_job(*self.job, progress)
+        choose(subject.problem.outputs, self.only)  # refuses an unknown name before anything is shown
         return replace(subject, only=self.only)

@@ -52,6 +52,8 @@ def read_domain(domain: Any) -> Domain:
     if entries is None:
         raise InputError(f"the domain {brief(domain)} is neither a range nor a collection of ranges")
     if entries and all(isinstance(entry, str) for entry in entries) and not _is_pair(entries):
+        if joined := [entry for entry in entries if entry.count("=") > 1 and entry.count(":") > 1]:
+            raise InputError(f"{brief(joined[0])} holds several ranges; give each its own --domain")
         options = [entry.rpartition("=") for entry in entries]
         rest = [side(text) for _, equals, text in options if not equals]
         if len(rest) > 1:
