@@ -1,7 +1,7 @@
 """Compile the benchmark cases with the `polyrelu` command, and print the size tables.
 
     python benchmarks/size.py                   every case at both tiers
-    python benchmarks/size.py --half-depth      at half of the hand construction's depth
+    python benchmarks/size.py --half-depth      at half of the tuned construction's depth
     python benchmarks/size.py -O0 lorenz utci   some cases, at another effort
 
 Each model is verified from its file, and its worst error is hunted and measured exactly.
@@ -55,7 +55,7 @@ def measure(name, tier, effort, half_depth):
     used = max(float(error) / bound for error, bound in zip(errors, bounds, strict=True))
     if used > 1:
         sys.exit(f"{name}, {tier}: found an error of {used:.3g} times the bound")
-    return row | {"seconds": seconds, "ratio": peer["tuned_size"] / row["size"], "hand": peer["tuned_size"]}
+    return row | {"seconds": seconds, "ratio": peer["tuned_size"] / row["size"], "tuned": peer["tuned_size"]}
 
 
 def table(header, rows):
@@ -76,7 +76,7 @@ def main():
     for name in sorted(args.cases or BASELINE, key=lambda name: case(name)["family"]):
         print(name, file=sys.stderr)
         rows = [measure(name, tier, args.effort, args.half_depth) for tier in tiers]
-        cell = "{hand:,} | {size:,}{mark} | {ratio:.2f} | {depth} | {seconds:.1f}"
+        cell = "{tuned:,} | {size:,}{mark} | {ratio:.2f} | {depth} | {seconds:.1f}"
         lines.append([name, *(cell.format(**row, mark="†" * (row["dtype"] == "float64")) for row in rows)])
         for group in (case(name)["family"], "all"):
             groups[group].append(rows)
@@ -93,7 +93,7 @@ def main():
         [[g, len(groups[g]), *map(means, zip(*groups[g], strict=True))] for g in families],
     )
     columns = [
-        heading for tier in tiers for heading in (f"{tier}: hand", "polyrelu", "ratio", "depth", "seconds")
+        heading for tier in tiers for heading in (f"{tier}: tuned", "polyrelu", "ratio", "depth", "seconds")
     ]
     table(["Case", *columns], lines)
 

@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import polyrelu
 from polyrelu.search import ranking
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -1,10 +1,10 @@
 from dataclasses import replace
 from fractions import Fraction
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import CASES
 
 import polyrelu
 from polyrelu.frontend import read
@@ -22,7 +22,6 @@ from polyrelu.passes.shapes import Operand, menu
 from polyrelu.passes.square import square
 from polyrelu_runtime.exact import fraction
 
-CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 MIXED = "3*x^4*y - x*y*z + 2*y^3 - z^2 + x^2*z^2 - x + 5"
 
 

@@ -1,16 +1,14 @@
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import CASES
 
 import polyrelu
 from polyrelu.search.corridor import bends, fewest_pieces
 from polyrelu.search.fitting import moves
 from polyrelu.search.fitting.descent import Data, Descent, Meter
 from polyrelu_runtime import verify
-
-CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 
 
 @cache

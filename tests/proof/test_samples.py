@@ -6,6 +6,7 @@ import pytest
 from hunt import worst_errors
 from mutation import KINDS, SAMPLES, TURNS, sample, trials
 
+import polyrelu
 from polyrelu_runtime import load, modelfile, verify
 from polyrelu_runtime.certificate import Role
 from polyrelu_runtime.proof import layers
@@ -20,6 +21,13 @@ def test_a_saved_model_verifies_and_runs_within_its_bound(name):
     errors = worst_errors(modelfile.read(path), runtime=lambda x: model(x, allow_outside=True))
     for error, proven, bound in zip(errors, proof.proven, proof.statement.bound, strict=True):
         assert bound / 4 < error <= proven <= bound
+
+
+def test_a_saved_problem_file_opens_whole():
+    model = polyrelu.compile(SAMPLES / "problem.json", effort=0)
+    assert model.domain == {"T": (80, 110), "RH": (0.4, 1)}
+    assert model.eps == {"a": 0.05, "b": 0.5}
+    assert model([[100, 0.5]])[0] == pytest.approx([27.5, 99.75], abs=0.5)
 
 
 def test_the_samples_cover_each_layout_method_dtype_and_role():

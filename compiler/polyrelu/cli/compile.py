@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +27,8 @@ def command(
     """Compile a polynomial to an ONNX ReLU network, and prove its error bound."""
     from ..frontend import read
 
-    source = read(poly, domain=options.pop("domain"), variables=options.pop("variables"))
+    with nullcontext() if poly == "-" else terminal.progress():  # a spinner would disturb typing
+        source = read(poly, domain=options.pop("domain"), variables=options.pop("variables"))
     path = output or Path(f"{source.path.stem if source.path else 'polyrelu'}.onnx")
     # Opened first, so that a path that cannot be written is refused before the search.
     with replacing(path, source.path) as stream, terminal.progress() as progress:

@@ -244,7 +244,7 @@ class Sweep:
             slope = weight.diagonal()
             diagonal = weight.shape == (self.inputs, self.inputs) and weight.nnz == self.inputs
             require(diagonal and np.all((-steepest <= slope) & (slope < 0)), "the inputs are not clamped")
-            require(np.all(abs(bias) < self.arithmetic.largest / 8), "the clamp may overflow")
+            require(np.all(abs(bias.astype(float)) < self.arithmetic.largest / 8), "the clamp may overflow")
         require(np.all(hints["role"] == Role.CARRIER), "the clamp's neurons are not carriers")
         top = np.maximum(layers[1].bias.astype(float), 0)
         middle, half = self.forms[:, [0]].toarray()[:, 0], self.forms[:, 1:].diagonal()

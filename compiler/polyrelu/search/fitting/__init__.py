@@ -14,6 +14,7 @@ import numpy as np
 from ..candidate import Candidate, Ranked, Request
 from .dense import Dense
 from .descent import Meter
+from .pool import Pool
 from .starts import Starts
 from .trainer import Trainer
 
@@ -30,8 +31,8 @@ def propose(request: Request, ranking: Sequence[Ranked], effort: int = 1) -> Ite
     if not target.series or len(target.box) > MOST_VARIABLES or len(request.eps) > MOST_OUTPUTS:
         return
     rng, meter = np.random.default_rng(effort), Meter()
-    trainer = Trainer(request, rng, meter)
-    starts = Starts(trainer, effort * MOST_WORK)
+    trainer = Trainer(Pool(request, rng, meter), effort * MOST_WORK)
+    starts = Starts(trainer)
     if not _parents(ranking) or not starts.provable(starts.stages):
         return
     best, improved, runs = ranking[0].cost, 0.0, 0
@@ -39,7 +40,7 @@ def propose(request: Request, ranking: Sequence[Ranked], effort: int = 1) -> Ite
     while parents := _parents(ranking):
         # A search that has had few runs is not judged on them, and none starts that is unlikely to end.
         stalled = meter.spent > min(improved + patience, 2.5 * patience) and runs > 3
-        if stalled or meter.spent * (1 + 0.7 / (runs or inf)) > starts.deadline:
+        if stalled or meter.spent * (1 + 0.7 / (runs or inf)) > trainer.deadline:
             return
         parent = parents[int(len(parents) * rng.random() ** 2)].candidate.program
         dense, recipe = starts.next(Dense.of(parent, request.eps), first=not runs)

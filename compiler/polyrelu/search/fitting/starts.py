@@ -20,13 +20,13 @@ MOST_TERMS = 13_000  # in the expansion of a fitted program
 class Starts:
     """Draws where each run begins, and how it goes on."""
 
-    def __init__(self, trainer: Trainer, deadline: float) -> None:
-        self.trainer, self.rng, self.deadline = trainer, trainer.rng, deadline
-        series = zip(trainer.request.target.series or (), trainer.request.eps, strict=True)
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer, self.rng, request = trainer, trainer.pool.rng, trainer.pool.request
+        series = zip(request.target.series or (), request.eps, strict=True)
         kept = [key for terms, eps in series for key in negligible(terms, 0.5 * eps)[0]]
         self.terms, self.degree = len(kept), max([2, *map(degree, kept)])
-        self.stages, self.fine = ceil(log2(self.degree)), trainer.request.accuracy < 1e-5
-        self.points = trainer.pool[:, :300].copy()
+        self.stages, self.fine = ceil(log2(self.degree)), request.accuracy < 1e-5
+        self.points = trainer.pool.points[:, :300].copy()
 
     def provable(self, stages: int) -> bool:
         """Each stage of a fit doubles its degree, and the proof expands it."""
@@ -56,14 +56,12 @@ class Starts:
                 dense = moves.without_square(dense, int(rng.choice(squares)), self.points).tidy()
             else:
                 dense = moves.shaken(dense, rng.uniform(0.05, 0.7), rng, self.points)
-        return dense, Recipe(
-            looseness, sparsity, max(len(moves.counts_of(dense)), self.stages), self.deadline
-        )
+        return dense, Recipe(looseness, sparsity, max(len(moves.counts_of(dense)), self.stages))
 
     def _random(self, counts: list[int], chance_of_pairs: float) -> Dense:
         # Products reach a degree that is not a power of two with nothing left over to cancel.
         paired = self.degree <= 0.75 * 2 ** len(counts) and self.rng.random() < chance_of_pairs
-        return moves.fresh(self._capped(counts), paired, self.rng, self.points, self.trainer.wanted)
+        return moves.fresh(self._capped(counts), paired, self.rng, self.points, self.trainer.pool.wanted)
 
     def _capped(self, counts: list[int]) -> list[int]:
         """The first stage needs no more squares than span every quadratic."""
@@ -71,7 +69,7 @@ class Starts:
 
     def _unknowns(self, counts: list[int]) -> int:
         read = 1 + len(self.points) + np.cumsum([0, *self._capped(counts)])
-        return int(np.dot([*self._capped(counts), len(self.trainer.wanted)], read))
+        return int(np.dot([*self._capped(counts), len(self.trainer.pool.wanted)], read))
 
     def _largest_counts(self) -> list[int]:
         each = next(n for n in count(2, 2) if self._unknowns([n + 1] * self.stages) > MOST_UNKNOWNS or n > 99)
