@@ -2,10 +2,13 @@
 
     python benchmarks/speed.py [CASE ...]
 
-All three take 1,024 points on one thread, in the dtype of the default network, at the coarse tier.
+Each takes 1,024 points on one thread, at the coarse tier. Mul and Add take the faster of the
+written form and Horner's.
 """
 
 import sys
+from collections import defaultdict
+from contextlib import suppress
 from statistics import geometric_mean
 
 import numpy as np
@@ -14,10 +17,13 @@ from onnx import helper, numpy_helper
 from size import BASELINE, case, table
 
 import polyrelu
+from polyrelu.ir.target import Target
+from polyrelu.passes.schedule import horner, schedule
+from polyrelu_runtime.exact import fraction
 
 
 def arithmetic(polynomial, variables, dtype):
-    """The polynomial as written, in Mul and Add nodes."""
+    """The polynomial in Mul and Add nodes."""
     nodes, constants = [], []
 
     def emit(op, *inputs):
@@ -29,10 +35,11 @@ def arithmetic(polynomial, variables, dtype):
         return constants[-1].name
 
     columns = [f"x{k}" for k in range(variables)]
-    nodes.append(helper.make_node("Split", ["x"], columns, axis=1))
+    nodes.append(helper.make_node("Split", [emit("Transpose", "x")], columns, axis=0))  # rows are faster
     outputs = polynomial.fold(columns, number, lambda a, b: emit("Mul", a, b), lambda a, b: emit("Add", a, b))
     outputs = [emit("Add", emit("Mul", "x0", number(0)), y) if y[0] == "c" else y for y in outputs]
-    nodes.append(helper.make_node("Concat", outputs, ["y"], axis=1))
+    nodes.append(helper.make_node("Concat", outputs, ["rows"], axis=0))
+    nodes.append(helper.make_node("Transpose", ["rows"], ["y"]))
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     ends = [
         [helper.make_tensor_value_info(name, element, ["batch", n])]
@@ -44,37 +51,45 @@ def arithmetic(polynomial, variables, dtype):
     ).SerializeToString()
 
 
+def textbook(name, eps, dtype):
+    """In that dtype if its long chains allow, else in float64, else not at all."""
+    for attempt in (dtype, "float64"):
+        with suppress(polyrelu.UnmetError):
+            return polyrelu.compile(case(name), eps=eps, strategy="textbook", dtype=attempt)
+    print(f"{name} is left out: the textbook's network cannot be proven in float64", file=sys.stderr)
+    return None
+
+
 def measure(name):
     eps = BASELINE[name]["coarse"]["eps"]
     best = polyrelu.compile(case(name), eps=eps)
-    try:
-        textbook = polyrelu.compile(case(name), eps=eps, strategy="textbook", dtype=best.dtype)
-    except polyrelu.UnmetError:  # its long chains may need float64
-        textbook = polyrelu.compile(case(name), eps=eps, strategy="textbook")
-    plain = arithmetic(best.proof.problem.polynomial, len(best.variables), best.dtype)
+    if not (chains := textbook(name, eps, best.dtype)):
+        return None
+    written = best.proof.problem.polynomial
+    expanded = Target(written, best.proof.problem.box).expansion(unit=False, work=1e9)
+    nested = schedule([{key: fraction(c) for key, c in terms.items()} for terms in expanded], horner, None)
+    plain = [(arithmetic(form, len(best.variables), best.dtype), best.dtype) for form in (written, nested)]
     x = np.random.default_rng(0).uniform(*np.array(list(best.domain.values())).T, (1024, len(best.variables)))
-    files = (best.to_bytes(), best.dtype), (textbook.to_bytes(), textbook.dtype), (plain, best.dtype)
-    ours, theirs, limit = fastest(*(bare(file, x.astype(dtype)) for file, dtype in files))
-    return ours * 1e6, theirs / ours, ours / limit, textbook.size / best.size
+    files = (best.to_bytes(), best.dtype), (chains.to_bytes(), chains.dtype), *plain
+    ours, theirs, *limits = fastest(*(bare(file, x.astype(dtype)) for file, dtype in files))
+    return ours * 1e6, theirs / ours, ours / min(limits), chains.size / best.size
 
 
 if __name__ == "__main__":
-    rows = {name: measure(name) for name in sys.argv[1:] or BASELINE}
-    groups = {}
-    for name, row in rows.items():
-        groups.setdefault(case(name)["family"], []).append(row)
-    groups["all"] = list(rows.values())
+    groups = defaultdict(list)
+    for name in sys.argv[1:] or BASELINE:
+        if row := measure(name):
+            groups[case(name)["family"]].append(row)
+    groups["all"] = [row for rows in groups.values() for row in rows]
     header = [
         "Family",
         "Default, µs",
         "Textbook ÷ default",
         "Default ÷ Mul and Add",
-        "Textbook ÷ default, in nonzeros",
+        "Textbook ÷ default, size",
     ]
-    table(
-        header,
-        [
-            [group, *(f"{geometric_mean(column):.1f}" for column in zip(*found, strict=True))]
-            for group, found in groups.items()
-        ],
-    )
+    means = {
+        group: [geometric_mean(column) for column in zip(*rows, strict=True)]
+        for group, rows in groups.items()
+    }
+    table(header, [[group, *(f"{mean:.1f}" for mean in row)] for group, row in means.items()])

@@ -92,7 +92,7 @@ def _choose_dtype(strategy: Strategy, dtype: str) -> Built | None:
     if dtype != "auto":
         return strategy.certify(dtype, inf)
     # float64 may itself come out a little above the forecast.
-    single = strategy.certify("float32", 1.1 * FLOAT32_PREMIUM * strategy.forecast)
+    single = strategy.certify("float32", 1.02 * FLOAT32_PREMIUM * strategy.forecast)
     if single and single.size <= FLOAT32_PREMIUM * strategy.forecast:
         return single
     double = strategy.certify("float64", inf)

@@ -92,7 +92,8 @@ class Best(Strategy):
             left = room * plan.errors / drift  # the forecast was low by a factor
         else:
             left = room - 1.08 * (drift - plan.errors)  # it missed rounding, which grows as lanes lengthen
-        found: Floats = np.minimum(left, 0.99 * plan.errors)
+        # A large network loses little by a wide margin, and takes long to prove again.
+        found: Floats = np.minimum(left, 0.99 * plan.errors) * (0.96 if plan.size > 2000 else 1)
         return found
 
 
