@@ -18,7 +18,7 @@ from ..ir.sampling import Floats
 from ..passes.budget import Plan, budget
 from ..passes.intervals import Span
 from ..pipeline import Built, Pipeline
-from ..search.candidate import THOROUGH, Ranked, Request
+from ..search.candidate import LARGE, THOROUGH, Ranked, Request
 from ..search.ranking import Progress, search
 from .strategy import Strategy, Tolerance
 
@@ -49,7 +49,10 @@ class Best(Strategy):
     def _take_turns(self, found: Sequence[Ranked], dtype: str, ceiling: float) -> list[Built]:
         accepted: list[Built] = []
         for turn, entry in enumerate(found[:MOST_TURNS]):
-            enough = accepted and turn > (2 if entry.cost[1] < 1000 else 1)
+            # A large candidate is slow to prove, so it gets a turn only if there may be no other answer.
+            enough = (
+                turn > 2 and accepted if entry.cost[1] < LARGE else accepted or (turn > 1 and ceiling < inf)
+            )
             hopeless = ceiling < inf and self.excess(self.nearest.get(dtype, self.eps)) > 5
             if enough or hopeless or entry.cost[1] >= min([ceiling, *(built.size for built in accepted)]):
                 break
@@ -93,7 +96,7 @@ class Best(Strategy):
         else:
             left = room - 1.08 * (drift - plan.errors)  # it missed rounding, which grows as lanes lengthen
         # A large network loses little by a wide margin, and takes long to prove again.
-        found: Floats = np.minimum(left, 0.99 * plan.errors) * (0.96 if plan.size > 2000 else 1)
+        found: Floats = np.minimum(left, 0.99 * plan.errors) * (0.96 if plan.size > LARGE else 1)
         return found
 
 

@@ -18,6 +18,7 @@ from ..passes.analysis import Analysis, IntervalAnalysis, SampledAnalysis
 from ..passes.budget import Constraints, Plan, budget
 from ..passes.routing import share
 
+LARGE = 2000  # nonzeros, past which fewer candidates get a second look
 QUICK, THOROUGH = 5e3, 1.5e5  # the budget's work
 
 

@@ -12,7 +12,7 @@ from numpy.linalg import LinAlgError
 
 from ..ir.program import Program
 from . import algebraic, fitting, splines
-from .candidate import Proposer, Ranked, Request
+from .candidate import LARGE, Proposer, Ranked, Request
 
 # By the effort that adds them.
 PROPOSERS: tuple[tuple[Proposer, ...], ...] = (
@@ -40,7 +40,7 @@ def search(request: Request, progress: Progress) -> list[list[Ranked]]:
                         found.append(entry)
                     seen.add(key)
                     progress(candidate.name, int(ranking[0].cost[1]) if ranking else None)
-        for entry in sorted(found, key=COST)[:FINALISTS]:
+        for entry in sorted(found, key=COST)[: FINALISTS if ranking and ranking[0].cost[1] < LARGE else 2]:
             if entry.cost <= (ranking[0].cost[0] + 1, 1.15 * ranking[0].cost[1]):
                 entry.refine()
         ranking.sort(key=COST)
