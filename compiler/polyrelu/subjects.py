@@ -72,8 +72,7 @@ def write_report(path: PathLike, gather: Callable[[], Subject], source: Path | N
     """A missing library, or a path that cannot be written, is refused before the subject is gathered."""
     from .views.report import Page
 
-    page = Page()
     with replacing(path, source) as stream:
-        subject = gather()
+        page, subject = Page(), gather()
         baseline = textbook_network(subject.proof) if subject.proof and not subject.theorem else ""
         stream.write(page.render(subject, baseline).encode())

@@ -8,4 +8,4 @@ from polyrelu_runtime.backends import require
 
 
 def library(module: str) -> Any:
-    return require(module, "jinja2 matplotlib 'pygraphviz>=2' (polyrelu's views extra)")
+    return require(module, "jinja2 matplotlib 'pygraphviz>=2'")
