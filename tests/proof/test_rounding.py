@@ -9,6 +9,7 @@ from mutation import sample
 
 import polyrelu
 from polyrelu_runtime import modelfile
+from polyrelu_runtime.proof.arithmetic import Arithmetic
 
 
 def test_every_float32_input_over_three_binades():
@@ -75,3 +76,20 @@ def test_the_shuffled_runtime_does_change_the_order():
     a, b = (shuffled(network, seed, False, False)(x) for seed in (0, 1))
     assert (a != b).any()
     assert np.allclose(a, b, rtol=1e-4)
+
+
+def test_the_rounding_rule_holds_for_single_sums_and_is_nearly_reached():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(3000):
+        count = int(rng.integers(1, 5))
+        values = rng.uniform(1, 1.1, count).astype(np.float32)
+        weights = (rng.choice([-2, -1, 1, 0.5], count) * rng.choice([1, 1, 1.03], count)).astype(np.float32)
+        exact = weights.astype(float) * values  # 48 bits each, so float64 adds them exactly
+        terms = list(weights * values)
+        while len(terms) > 1:
+            terms.append(terms.pop(rng.integers(len(terms))) + terms.pop(rng.integers(len(terms))))
+        inexact = abs(exact[abs(np.frexp(weights)[0]) != 0.5]).sum()
+        partial = max(exact[exact > 0].sum(), -exact[exact < 0].sum())
+        sizes = np.array([count, inexact, partial, abs(exact.sum()), abs(weights).sum()])[:, None]
+        shares.append(abs(float(terms[0]) - exact.sum()) / Arithmetic.of("float32").rounding(*sizes)[0])
+    assert 0.9 < max(shares) <= 1
