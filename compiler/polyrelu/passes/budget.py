@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from math import inf
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..ir.sampling import Floats
 from .allocation import allocate, prices
 from .analysis import Analysis, Choose, Outcome
 from .intervals import Span
-from .routing import CLAMP_LAYERS, Router, raw_bias
+from .routing import CLAMP_LAYERS, Router, cost, raw_bias
 from .shapes import Operand, locate_zero, menu
 
 Limits = tuple[int | None, ...]  # the most layers for the lanes of each stage
@@ -61,10 +61,7 @@ def budget(
         return None
     planner, depth = _Planner(program, analysis, constraints), constraints.max_depth
     trials = min(int(work / (sum(map(len, program.forms)) + 10 * len(program.atoms) + 20)), 1500)
-
-    def rank(plan: Plan | None) -> tuple[float, ...]:
-        return (max(plan.depth - (depth or inf), 0), plan.size, plan.depth) if plan else (inf,)
-
+    rank = partial(cost, max_depth=depth)
     if like:
         best = planner.plan(like.limits, like.program.routing, 0)
     else:
@@ -131,9 +128,9 @@ class _Planner:
             menu(Operand(weights, zero, limits[self.stage[v] - 1], round(8 / self.peers[self.stage[v]]) / 8))
             for v, weights, zero in zip(squares, self.weights, zeros, strict=True)
         ]
-        cost, error = np.full((2, len(squares), max(len(options.cost) for options in menus)), np.inf)
+        costs, error = np.full((2, len(squares), max(len(options.cost) for options in menus)), np.inf)
         for k, (value, options) in enumerate(zip(squares, menus, strict=True)):
-            cost[k, : len(options.cost)] = options.cost
+            costs[k, : len(options.cost)] = options.cost
             error[k, : len(options.cost)] = options.errors(self.spans[value])
 
         def lane(value: int, span: Span) -> Lane:
@@ -143,7 +140,7 @@ class _Planner:
         tighten = np.ones(len(allowance)) if len(squares) < 30 else self.tighten
         for attempt in range(12):
             rows = sparse.diags_array(tighten[self.analysis.row_output]) @ self.rows
-            if (choice := allocate(rows, self.price * tighten.min(), cost, error, trade)) is None:
+            if (choice := allocate(rows, self.price * tighten.min(), costs, error, trade)) is None:
                 return None
             chosen = choice.tolist()
             outcome = self._forward(lane)
@@ -166,7 +163,7 @@ class _Planner:
         levels, limits = np.array(wanted, float), np.ones(self.stages)
         lanes = np.array([self.peers[stage + 1] for stage in range(self.stages)])
 
-        def cost(layers: Floats) -> Floats:
+        def nonzeros(layers: Floats) -> Floats:
             radix = 2 ** np.minimum(levels / layers, 40)
             found: Floats = lanes * ((layers - 1) * radix**2 + 2 * layers * radix)
             return found
@@ -175,7 +172,9 @@ class _Planner:
             min(depth - 1 - CLAMP_LAYERS * self.constraints.clamp, int(levels.sum())) - self.stages
         ):
             first = np.where((limits == 1) & (levels > 2), 1.5 * lanes * 2 ** np.minimum(levels, 80), 0)
-            limits[np.where(limits < levels, cost(limits) - cost(limits + 1) + first, -np.inf).argmax()] += 1
+            limits[
+                np.where(limits < levels, nonzeros(limits) - nonzeros(limits + 1) + first, -np.inf).argmax()
+            ] += 1
         return tuple(map(int, limits))
 
     def neighbours(self, limits: Limits, tight: bool) -> Iterator[Limits]:

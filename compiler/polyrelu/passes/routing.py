@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,6 +27,20 @@ class Timing(NamedTuple):
     depth: int
     due: list[int]
     reads: list[dict[int, int]]
+
+
+class Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+    @property
+    def depth(self) -> int: ...
+
+
+def cost(network: Sized | None, max_depth: int | None) -> tuple[float, float]:
+    """Layers past the limit, then size. Among equal sizes, the shallower runs faster."""
+    if network is None:
+        return inf, inf
+    return max(network.depth - (max_depth or inf), 0), network.size + network.depth / 1e6
 
 
 def share(program: Program) -> Program:
@@ -163,9 +177,6 @@ class Router:
     def best(self, start: Routing | None, max_depth: int | None, trials: int) -> tuple[Routing, Timing]:
         """Flip choices, whole stages at a time and then singly, for as long as it helps and `trials` last."""
 
-        def rank(timing: Timing) -> tuple[float, ...]:
-            return max(timing.depth - (max_depth or inf), 0), timing.size, timing.depth
-
         wide = frozenset(f for f in self.taps if len(self.reads[f]) > 5)
         routing = start or Routing(
             wide if max_depth is None else frozenset(), frozenset([*range(self.program.inputs), *self.sums])
@@ -181,7 +192,7 @@ class Router:
             since += 1
             if changed != current:
                 trial, trials = routing._replace(**{field: changed}), trials - 1
-                if rank(result := self.time(trial)) < rank(timing):
+                if cost(result := self.time(trial), max_depth) < cost(timing, max_depth):
                     routing, timing, since = trial, result, 0
         return routing, timing
 

@@ -125,16 +125,13 @@ def _small(request: Request) -> Iterator[Candidate]:
 def _economised(request: Request) -> Iterator[list[Series]]:
     """The series without their smallest terms. The sum of those overstates the loss, so some go further."""
     assert request.target.series
-    counts: list[int] = []
+    counts: set[int] = set()
     for share in (0.02, 0.3, 0.9):
         kept = [
             negligible(terms, share * eps)[0]
             for terms, eps in zip(request.target.series, request.eps, strict=True)
         ]
-        ordered = [{key: terms[key] for key in sorted(terms)} for terms in kept]
-        if sum(map(len, kept)) not in counts:
-            counts.append(sum(map(len, kept)))
-            if share > 0.1 or counts[0] < 60:
-                yield ordered
-            else:
-                counts.clear()
+        count = sum(map(len, kept))
+        if count not in counts and (share > 0.1 or count < 60):  # a long series is not worth trying whole
+            counts.add(count)
+            yield [{key: terms[key] for key in sorted(terms)} for terms in kept]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from ..ir.program import Program
 from ..ir.sampling import Floats
 from ..ir.target import Target
 from ..passes.analysis import Analysis, IntervalAnalysis, SampledAnalysis
-from ..passes.budget import Constraints, Plan, budget
-from ..passes.routing import share
+from ..passes.budget import Constraints, budget
+from ..passes.routing import cost, share
 
 LARGE = 2000  # nonzeros, past which fewer candidates get a second look
 QUICK, THOROUGH = 5e3, 1.5e5  # the budget's work
@@ -85,11 +84,6 @@ class Ranked:
     @property
     def cost(self) -> tuple[float, float]:
         return cost(self.plan, self.request.max_depth)
-
-
-def cost(plan: Plan | None, max_depth: int | None) -> tuple[float, float]:
-    """Layers past the limit, then size. Among equal sizes, the shallower runs faster."""
-    return (max(plan.depth - (max_depth or inf), 0), plan.size + plan.depth / 1e6) if plan else (inf, inf)
 
 
 # A proposer may look at the ranking so far, which the driver keeps sorted as candidates come in.
