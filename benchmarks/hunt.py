@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polyrelu_runtime.exact import evaluate, fmpq, fraction, rationalise
-from polyrelu_runtime.modelfile import ModelFile
-from polyrelu_runtime.network import Network
-from polyrelu_runtime.statement import read_problem, read_statement
+from polyrelu_runtime.file.modelfile import ModelFile
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.file.statement import read_problem, read_statement
+from polyrelu_runtime.function.exact import evaluate, fmpq, fraction, rationalise
 
 Matrix = NDArray[np.floating]
 Runtime = Callable[[Matrix], Matrix]  # [n, variables] in the model's dtype to [n, outputs]
@@ -52,7 +52,7 @@ def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None)
     """
     network, rng = file.network, np.random.default_rng(seed)
     problem, clamp = read_problem(file.metadata), read_statement(file.metadata).clamp
-    polynomial, slack = rationalise(problem.polynomial, problem.box)
+    polynomial, slack = rationalise(problem.formula, problem.box)
     run, (lo, hi) = runtime or in_numpy(network), np.array(problem.box, float).T
 
     def wide(value: Fraction) -> Any:

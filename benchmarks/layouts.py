@@ -17,8 +17,8 @@ import onnxruntime
 import polyrelu
 from polyrelu.backend.onnx_file import dense_bytes, serialise
 from polyrelu_runtime import load
-from polyrelu_runtime.modelfile import read
-from polyrelu_runtime.statement import read_statement
+from polyrelu_runtime.file.modelfile import read
+from polyrelu_runtime.file.statement import read_statement
 
 
 def quartic(terms, variables):

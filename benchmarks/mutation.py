@@ -26,13 +26,14 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from polyrelu.backend.onnx_file import serialise
-from polyrelu_runtime import InputError, ProofError, modelfile
-from polyrelu_runtime.certificate import Certificate, Role, read_certificate
-from polyrelu_runtime.network import Layer, Network
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime import InputError, ProofError
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.certificate import Certificate, Role, read_certificate
+from polyrelu_runtime.file.network import Layer, Network
+from polyrelu_runtime.file.statement import read_problem, read_statement, to_metadata
+from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.proof import Proof, examine, verify
 from polyrelu_runtime.proof.program import RangeError
-from polyrelu_runtime.statement import read_problem, read_statement, to_metadata
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "samples"
 Rng = np.random.Generator
@@ -43,7 +44,7 @@ class Draft:
 
     def __init__(self, file: modelfile.ModelFile) -> None:
         self.layout, self.statement = file.layout, read_statement(file.metadata)
-        self.polynomial = read_problem(file.metadata).polynomial
+        self.formula = read_problem(file.metadata).formula
         self.weights = [weight.toarray() for weight, _ in file.network.layers]
         self.biases = [bias.copy() for _, bias in file.network.layers]
         hints = read_certificate(file.metadata, len(self.statement.box))
@@ -53,7 +54,7 @@ class Draft:
     def to_bytes(self) -> bytes:
         network = Network(tuple(map(Layer, map(csr_array, self.weights), self.biases)))
         hints = Certificate(self.neurons, self.atoms, self.products, self.schedule)
-        metadata = to_metadata(self.statement, self.polynomial) | hints.to_metadata()
+        metadata = to_metadata(self.statement, self.formula) | hints.to_metadata()
         return serialise(network, metadata, layout=self.layout)
 
 
@@ -100,7 +101,7 @@ def bias(draft: Draft, rng: Rng) -> None:
     vector[k] = nudged(vector[k], rng)
 
 
-def altered(polynomial: Polynomial, rng: Rng) -> Polynomial:
+def altered(polynomial: Formula, rng: Rng) -> Formula:
     nodes = list(polynomial.nodes)
     k = pick([k for k, node in enumerate(nodes) if node.args or node.op == "const"], rng)
     op, args, value = nodes[k]
@@ -110,18 +111,18 @@ def altered(polynomial: Polynomial, rng: Rng) -> Polynomial:
         nodes[k] = nodes[k]._replace(op="add")
     else:
         nodes[k] = nodes[k]._replace(args=(int(rng.integers(k)), *args[1:]))
-    return Polynomial(tuple(nodes), polynomial.roots)
+    return Formula(tuple(nodes), polynomial.roots)
 
 
 def polynomial(draft: Draft, rng: Rng) -> None:
-    draft.polynomial = altered(draft.polynomial, rng)
+    draft.formula = altered(draft.formula, rng)
 
 
 def schedule(draft: Draft, rng: Rng, claimed: bool = False) -> None:
     """With `claimed`, the polynomial follows the schedule, so only the network can give it away."""
     new = altered(pick([draft.schedule] if draft.schedule else [], rng), rng)
     draft.schedule = new if rng.random() < 0.9 else None
-    draft.polynomial = new if claimed else draft.polynomial
+    draft.formula = new if claimed else draft.formula
 
 
 def box(draft: Draft, rng: Rng) -> None:

@@ -19,7 +19,8 @@ from statistics import geometric_mean
 
 from hunt import worst_errors
 
-from polyrelu_runtime import modelfile, verify
+from polyrelu_runtime import verify
+from polyrelu_runtime.file import modelfile
 
 HERE = Path(__file__).parent
 BASELINE = json.loads((HERE / "baseline.json").read_text())

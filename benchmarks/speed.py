@@ -19,7 +19,7 @@ from size import BASELINE, case, table
 import polyrelu
 from polyrelu.ir.target import Target
 from polyrelu.passes.schedule import horner, schedule
-from polyrelu_runtime.exact import fraction
+from polyrelu_runtime.function.exact import fraction
 
 
 def arithmetic(polynomial, variables, dtype):
@@ -65,7 +65,7 @@ def measure(name):
     best = polyrelu.compile(case(name), eps=eps)
     if not (chains := textbook(name, eps, best.dtype)):
         return None
-    written = best.proof.problem.polynomial
+    written = best.proof.problem.formula
     expanded = Target(written, best.proof.problem.box).expansion(unit=False, work=1e9)
     nested = schedule([{key: fraction(c) for key, c in terms.items()} for terms in expanded], horner, None)
     plain = [(arithmetic(form, len(best.variables), best.dtype), best.dtype) for form in (written, nested)]

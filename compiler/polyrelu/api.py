@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.statement import Problem
+from polyrelu_runtime.function.problem import Problem
 
 from .driver import Tolerance, compile_problem
 from .frontend import Source, read, read_eps

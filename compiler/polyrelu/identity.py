@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import flint
 
-from polyrelu_runtime import exact
 from polyrelu_runtime.errors import ProofError, listing
 from polyrelu_runtime.files import PathLike
-from polyrelu_runtime.notation import number
-from polyrelu_runtime.polynomial import IRRATIONAL, Builder, Polynomial, pruned
+from polyrelu_runtime.function import exact
+from polyrelu_runtime.function.formula import IRRATIONAL, Builder, Formula, pruned
+from polyrelu_runtime.function.notation import number
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof, verify
 from polyrelu_runtime.proof.schedule import distance
-from polyrelu_runtime.statement import Problem
 
 from .frontend import Source, read
 from .frontend.domain import UNIT
@@ -112,10 +112,10 @@ def _confirm_polynomials(proof: Proof, meant: Problem) -> tuple[Match, ...]:
     return tuple(matches.values())
 
 
-def _formal_gaps(a: Problem, b: Problem) -> tuple[Polynomial, int]:
+def _formal_gaps(a: Problem, b: Problem) -> tuple[Formula, int]:
     """a - b for each output, with each irrational constant as one more input; and the number of inputs."""
     build, constants, roots = Builder(), dict[Any, int](), []
-    for polynomial in (a.polynomial, b.polynomial):
+    for polynomial in (a.formula, b.formula):
         made: list[int] = []
         for node in polynomial.nodes:
             args = sorted(made[k] for k in node.args)  # so that the order of terms and factors is lost
@@ -129,7 +129,7 @@ def _formal_gaps(a: Problem, b: Problem) -> tuple[Polynomial, int]:
     return build.finish(gaps), len(a.box) + len(constants)
 
 
-def _residues(polynomial: Polynomial, inputs: int) -> list[int]:
+def _residues(polynomial: Formula, inputs: int) -> list[int]:
     """Each output at a random point, modulo a random prime. Both are fresh, so no file can aim at them.
 
     Within the limits a coefficient has under 2^60 bits, so under 2^-190 of these primes divide it; and
@@ -149,7 +149,7 @@ def _residues(polynomial: Polynomial, inputs: int) -> list[int]:
 def _confirm_close(proof: Proof, meant: Problem, k: int) -> None:
     """Output k differs as it is written. That settles it, unless constants such as sqrt(8) are related."""
     found = proof.problem
-    pair = [_outputs(problem.polynomial, [k]) for problem in (found, meant)]
+    pair = [_outputs(problem.formula, [k]) for problem in (found, meant)]
     witness = _witness(found, pair)
     if witness or not any(node.op in IRRATIONAL for polynomial in pair for node in polynomial.nodes):
         raise ProofError(_different(found, k) + witness)
@@ -165,7 +165,7 @@ def _confirm_close(proof: Proof, meant: Problem, k: int) -> None:
     )
 
 
-def _witness(problem: Problem, pair: Sequence[Polynomial]) -> str:
+def _witness(problem: Problem, pair: Sequence[Formula]) -> str:
     """A point where ball arithmetic tells two polynomials apart, in words, if one is found."""
     random = Random(0)
     nodes = sum(len(polynomial.nodes) for polynomial in pair)
@@ -185,5 +185,5 @@ def _different(problem: Problem, k: int) -> str:
     return f"the model's {problem.outputs[k]} is not the polynomial given"
 
 
-def _outputs(polynomial: Polynomial, outputs: Sequence[int]) -> Polynomial:
+def _outputs(polynomial: Formula, outputs: Sequence[int]) -> Formula:
     return pruned(polynomial.nodes, [polynomial.roots[k] for k in outputs])

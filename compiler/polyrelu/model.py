@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from polyrelu_runtime.deploy.model import LoadedModel, load
 from polyrelu_runtime.files import PathLike, replacing
-from polyrelu_runtime.model import LoadedModel, load
 from polyrelu_runtime.proof import switching
 
 from .backend import frameworks

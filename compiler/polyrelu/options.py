@@ -8,8 +8,8 @@ from numbers import Integral
 
 import numpy as np
 
-from polyrelu_runtime.container import MAX_BATCH
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.file.container import MAX_BATCH
 
 CHOICES: dict[str, tuple[object, ...]] = {
     "strategy": ("best", "textbook"),

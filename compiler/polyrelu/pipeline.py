@@ -8,12 +8,13 @@ from decimal import ROUND_CEILING, Context
 from time import perf_counter
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from polyrelu_runtime import modelfile
 from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.file.statement import Statement, to_metadata
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.limits import MAX_DEPTH, MAX_NONZEROS
-from polyrelu_runtime.network import Network
 from polyrelu_runtime.proof import Proof, examine
-from polyrelu_runtime.statement import Problem, Statement, to_metadata
 
 from .backend.onnx_file import serialise
 from .backend.weights import to_network
@@ -31,7 +32,7 @@ from .passes.pad import pad
 from .search.candidate import Candidate
 
 if TYPE_CHECKING:
-    from polyrelu_runtime.container import Layout
+    from polyrelu_runtime.file.container import Layout
 
 G = TypeVar("G", bound=Graph)
 
@@ -82,7 +83,7 @@ class Pipeline:
         stages, scheduled = dict(self.lowered), candidate.schedule is not None
         note = candidate.name if scheduled else "unchanged: the program has no order of multiplication"
         self._record(
-            stages, "schedule", candidate.schedule or self.target.polynomial, candidate.seconds[0], note
+            stages, "schedule", candidate.schedule or self.target.formula, candidate.seconds[0], note
         )
         self._record(stages, "square", squares, candidate.seconds[1], "" if scheduled else candidate.name)
         self._record(stages, "budget", plan.program, seconds)
@@ -108,7 +109,7 @@ class Pipeline:
             statement = Statement(
                 problem.variables, problem.box, problem.outputs, eps, eps, self.options.clamp
             )
-            self._metadata[eps] = to_metadata(statement, problem.polynomial)
+            self._metadata[eps] = to_metadata(statement, problem.formula)
         metadata = self._metadata[eps] | certificate.to_metadata()
         return Built(stages, examine(modelfile.read(self._serialise(network, metadata))), metadata)
 
@@ -120,7 +121,7 @@ class Pipeline:
             for proven, eps in zip(proof.proven, proof.statement.eps, strict=True)
         )
         statement = replace(proof.statement, bound=tuple(bounds))
-        metadata = built.metadata | to_metadata(statement, self.problem.polynomial)
+        metadata = built.metadata | to_metadata(statement, self.problem.formula)
         return self._serialise(proof.network, metadata), replace(proof, statement=statement)
 
     def _serialise(self, network: Network, metadata: dict[str, str]) -> bytes:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from polyrelu_runtime.container import read_bytes
 from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.file.container import read_bytes
+from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.files import PathLike, replacing
-from polyrelu_runtime.network import Network
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof, verify
-from polyrelu_runtime.statement import Problem
 
 from .backend.weights import to_network
 from .driver import Compiled, Tolerance, compile_problem, textbook_stages

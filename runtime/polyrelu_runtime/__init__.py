@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PolyreluError, ProofError, UnmetError
 
 if TYPE_CHECKING:
-    from .checking import CheckError, Probes, Report, check
-    from .model import LoadedModel, load
+    from .deploy.checking import CheckError, Probes, Report, check
+    from .deploy.model import LoadedModel, load
     from .proof import Proof, verify
 
 __all__ = [
@@ -27,8 +27,8 @@ __all__ = [
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "checking": ("CheckError", "Probes", "Report", "check"),
-    "model": ("LoadedModel", "load"),
+    "deploy.checking": ("CheckError", "Probes", "Report", "check"),
+    "deploy.model": ("LoadedModel", "load"),
     "proof": ("Proof", "verify"),
 }
 

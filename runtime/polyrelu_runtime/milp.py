@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .backends import require
-from .container import read_bytes
+from .deploy.backends import require
+from .file.container import read_bytes
 from .files import PathLike
 
 RANGES_SUFFIX = ".ranges.json"

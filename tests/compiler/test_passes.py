@@ -20,14 +20,14 @@ from polyrelu.passes.quadratic import square_lazily
 from polyrelu.passes.routing import Router, share
 from polyrelu.passes.shapes import Operand, menu
 from polyrelu.passes.square import square
-from polyrelu_runtime.exact import fraction
+from polyrelu_runtime.function.exact import fraction
 
 MIXED = "3*x^4*y - x*y*z + 2*y^3 - z^2 + x^2*z^2 - x + 5"
 
 
 def target(text, **options):
     problem = read(text, **options).problem
-    return Target(problem.polynomial, problem.box)
+    return Target(problem.formula, problem.box)
 
 
 def dump(graph, variables="xyz"):
@@ -59,7 +59,7 @@ def test_chains_multiply_one_factor_at_a_time():
 
 def test_a_product_becomes_two_squares():
     product_ = target("x*y")
-    assert dump(square(product_.polynomial, product_.box)) == [
+    assert dump(square(product_.formula, product_.box)) == [
         "%0 = input x",
         "%1 = input y",
         "%2 = square %0 + %1",
@@ -90,7 +90,7 @@ def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
     programs = [square(schedule, wanted.box, style) for style in ("balanced", "shared", "textbook")]
     programs += [square_lazily(schedule, wanted, 1e-3, sharing) for sharing in (False, True)]
     for graph in (schedule, *programs, *map(share, programs)):
-        assert interpret(graph, points) == pytest.approx(interpret(wanted.polynomial, points), abs=1e-9)
+        assert interpret(graph, points) == pytest.approx(interpret(wanted.formula, points), abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
 )
 def test_a_quadratic_form_takes_as_many_squares_as_its_rank(text, rank):
     form = target(text, variables="x,y,z,w")
-    assert sum(atom.kind == "square" for atom in square_lazily(form.polynomial, form, 1e-3).atoms) == rank
+    assert sum(atom.kind == "square" for atom in square_lazily(form.formula, form, 1e-3).atoms) == rank
 
 
 def run_lane(lane, operand):

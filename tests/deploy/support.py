@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polyrelu.backend.onnx_file import serialise
-from polyrelu_runtime.network import Layer, Network
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Statement, to_metadata
+from polyrelu_runtime.file.network import Layer, Network
+from polyrelu_runtime.file.statement import Statement, to_metadata
+from polyrelu_runtime.function.formula import Builder
 
 
 def random_network(widths=(2, 9, 40, 3), dtype="float32", seed=0):

@@ -13,8 +13,8 @@ from onnx import numpy_helper
 import polyrelu
 from polyrelu.backend.frameworks import dense_layers
 from polyrelu_runtime import CheckError, InputError, Probes, check, load
-from polyrelu_runtime.modelfile import read
-from polyrelu_runtime.precision import BF16, FLOAT32, FP16
+from polyrelu_runtime.deploy.precision import BF16, FLOAT32, FP16
+from polyrelu_runtime.file.modelfile import read
 
 
 def evaluator(path, operand, result):

@@ -14,9 +14,9 @@ from polyrelu.backend.exports import to_omlt, to_vnnlib
 from polyrelu.backend.frameworks import to_torch
 from polyrelu.backend.vnnlib import query
 from polyrelu_runtime import InputError, check, load, milp, verify
-from polyrelu_runtime.modelfile import read
+from polyrelu_runtime.file.modelfile import read
+from polyrelu_runtime.file.statement import Statement
 from polyrelu_runtime.proof import switching
-from polyrelu_runtime.statement import Statement
 
 STATEMENT = Statement(
     ("x) (assert", "θ"),

@@ -9,9 +9,10 @@ from onnx.reference import ReferenceEvaluator
 from scipy.sparse import eye_array, kron
 
 from polyrelu.backend.onnx_file import serialise
-from polyrelu_runtime import InputError, PolyreluError, ProofError, UnmetError, load, modelfile
-from polyrelu_runtime.modelfile import read
-from polyrelu_runtime.network import Layer, Network
+from polyrelu_runtime import InputError, PolyreluError, ProofError, UnmetError, load
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.modelfile import read
+from polyrelu_runtime.file.network import Layer, Network
 
 LAYOUTS = ("mlp", "packed")
 

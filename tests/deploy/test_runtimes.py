@@ -9,8 +9,8 @@ from support import ROOT, python
 import polyrelu
 from polyrelu.backend.frameworks import to_torch
 from polyrelu_runtime import CheckError, check, load
-from polyrelu_runtime.backends import import_openvino
-from polyrelu_runtime.modelfile import read
+from polyrelu_runtime.deploy.backends import import_openvino
+from polyrelu_runtime.file.modelfile import read
 
 pytestmark = pytest.mark.ecosystem
 

@@ -4,11 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from polyrelu_runtime.exact import evaluate, rationalise
+from polyrelu_runtime.function.exact import evaluate, rationalise
 
 
 def exact_values(problem, point):
-    return evaluate(rationalise(problem.polynomial)[0], [Fraction(x) for x in point])
+    return evaluate(rationalise(problem.formula)[0], [Fraction(x) for x in point])
 
 
 def values(problem, points):

@@ -12,7 +12,7 @@ from frontend.support import exact_values
 from polyrelu.frontend import read
 from polyrelu.frontend.points import read_at, read_points
 from polyrelu_runtime import InputError
-from polyrelu_runtime.notation import describe
+from polyrelu_runtime.function.notation import describe
 
 SCRAPS = [
     *"xyxyabE0123412+-+-**/^()[]{}_.,;=:' \n\\$&#`²⁻₁ₓ½π√α−×\0\ud800٣",

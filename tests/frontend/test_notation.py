@@ -7,9 +7,9 @@ from frontend.support import exact_values
 from support import CASES
 
 from polyrelu.frontend import read
-from polyrelu_runtime.notation import describe, describe_box, number
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Problem
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.notation import describe, describe_box, number
+from polyrelu_runtime.function.problem import Problem
 
 PROBLEM_FILES = sorted(CASES.glob("*.json"))
 

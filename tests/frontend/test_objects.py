@@ -35,7 +35,7 @@ def test_a_change_of_basis_rounds_nothing():
 
 def test_a_long_series_is_well_conditioned_as_written():
     series = Legendre(1 / np.arange(1, 102), domain=[0, 10])
-    polynomial, x = read(series).problem.polynomial, np.linspace(0, 10, 101)
+    polynomial, x = read(series).problem.formula, np.linspace(0, 10, 101)
     assert sum(node.op == "mul" for node in polynomial.nodes) < 100
     np.testing.assert_allclose(polynomial.fold([x], float)[0], series(x), atol=1e-11)
 

@@ -225,7 +225,7 @@ def test_each_head_starts_an_output_that_later_ones_may_use():
 def test_powers_are_not_expanded():
     total = " + ".join(f"x{k}" for k in range(1, 51))
     problem = read(f"({total})^10 + x1^1000").problem
-    assert len(problem.polynomial.nodes) < 80
+    assert len(problem.formula.nodes) < 80
     assert exact_values(problem, [2] * 50) == [100**10 + 2**1000]
 
 

@@ -6,10 +6,10 @@ from scipy.sparse import csr_array
 
 from polyrelu.backend.onnx_file import serialise
 from polyrelu.frontend import read
-from polyrelu_runtime import modelfile
-from polyrelu_runtime.certificate import ATOM, NEURON, PRODUCT, Certificate, Role
-from polyrelu_runtime.network import Layer, Network
-from polyrelu_runtime.statement import Statement, to_metadata
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.certificate import ATOM, NEURON, PRODUCT, Certificate, Role
+from polyrelu_runtime.file.network import Layer, Network
+from polyrelu_runtime.file.statement import Statement, to_metadata
 
 CARRIER = (Role.CARRIER, 0, 0, 0.0, 0.0)
 
@@ -28,7 +28,7 @@ def handmade(text, layers, neurons=(), atoms=(), *, bound, box=(0, 1), dtype="fl
     network = Network(tuple(Layer(csr_array(np.array(w, dtype)), np.array(b, dtype)) for w, b in layers))
     statement = Statement(problem.variables, problem.box, problem.outputs, (bound,), (bound,))
     hints = Certificate(np.array(list(neurons), NEURON), np.array(list(atoms), ATOM), np.empty(0, PRODUCT))
-    metadata = to_metadata(statement, problem.polynomial) | hints.to_metadata()
+    metadata = to_metadata(statement, problem.formula) | hints.to_metadata()
     return Draft(modelfile.ModelFile(network, metadata, "mlp", None))
 
 

@@ -19,13 +19,15 @@ from scipy.sparse import csr_array
 
 from polyrelu.backend.onnx_file import serialise
 from polyrelu.frontend import read
-from polyrelu_runtime import InputError, ProofError, exact, modelfile, verify
-from polyrelu_runtime.certificate import ATOM, NEURON, PRODUCT, Certificate
-from polyrelu_runtime.network import Layer, Network
-from polyrelu_runtime.notation import describe
-from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime import InputError, ProofError, verify
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.certificate import ATOM, NEURON, PRODUCT, Certificate
+from polyrelu_runtime.file.network import Layer, Network
+from polyrelu_runtime.file.statement import read_statement, to_metadata
+from polyrelu_runtime.function import exact
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.notation import describe
 from polyrelu_runtime.proof import examine
-from polyrelu_runtime.statement import read_statement, to_metadata
 
 TOO_MUCH = "more work than the checker allows"
 LONG = f"{3**25000:x}/{5**17000:x}"  # just within the limit on numbers
@@ -84,7 +86,7 @@ def test_a_statement_has_one_reading(changes, cause):
 def test_a_box_with_very_long_numbers_is_kept_exactly():
     draft = saved("zero")
     statement = replace(draft.statement, box=((Fraction(-1, 10**9000), Fraction(1)),) * 2)
-    assert read_statement(to_metadata(statement, draft.polynomial)) == statement
+    assert read_statement(to_metadata(statement, draft.formula)) == statement
 
 
 @pytest.mark.parametrize(
@@ -147,7 +149,7 @@ def test_a_high_degree_with_long_numbers(model):
 def test_a_zero_network_whose_polynomial_cannot_be_expanded():
     text = f"({' + '.join(f'x{k}' for k in range(50))})^10"
     draft = handmade(text, [(np.zeros((1, 50)), [0])], bound=1.0)
-    for schedule in (None, draft.polynomial):
+    for schedule in (None, draft.formula):
         draft.schedule = schedule
         with pytest.raises(ProofError, match=TOO_MUCH):
             verify(draft.to_bytes())
@@ -158,7 +160,7 @@ def test_expansions_share_a_limit_on_memory(monkeypatch):
 
     def expand(outputs):
         allowance = exact.Allowance(1e9, exact.ring(3))
-        polynomial = read([f"(x + y + z + 1)^16 + {k}" for k in range(outputs)]).problem.polynomial
+        polynomial = read([f"(x + y + z + 1)^16 + {k}" for k in range(outputs)]).problem.formula
         return allowance.expand(polynomial, allowance.context.gens())
 
     assert list(map(len, expand(2))) == [969, 969]
@@ -203,7 +205,7 @@ def test_a_schedule_whose_weights_grow_without_end():
     for _ in range(100):
         node = build.add([build.scale(node, Fraction(3**25000, 5**17066)), x])
     draft = saved("zero")
-    draft.polynomial = draft.schedule = build.finish([node])
+    draft.formula = draft.schedule = build.finish([node])
     with pytest.raises(ProofError, match=TOO_MUCH):
         verify(draft.to_bytes())
 

@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import polyrelu
-from polyrelu_runtime import UnmetError, modelfile, verify
-from polyrelu_runtime.exact import evaluate, rationalise
+from polyrelu_runtime import UnmetError, verify
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.function.exact import evaluate, rationalise
 
 # Raise these for a longer search.
 EXAMPLES = int(os.environ.get("POLYRELU_EXAMPLES", "25"))
@@ -69,7 +70,7 @@ def test_the_bound_holds_and_each_pass_keeps_the_meaning(outputs, options):
 
     lo, hi = np.array(claim.box, float).T
     points = np.vstack([lo, hi, np.random.default_rng(0).uniform(lo, hi, (20, len(lo)))])
-    polynomial = rationalise(proof.problem.polynomial)[0]
+    polynomial = rationalise(proof.problem.formula)[0]
     truth = np.array([evaluate(polynomial, point) for point in points.tolist()], float)
     values = {name: stage(points) for name, stage in model.stages.items()}
     noise = 1e-11 * abs(truth).max(0) + 1e-3 * np.array(claim.bound)  # the interpreter works in float64

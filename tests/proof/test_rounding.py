@@ -8,7 +8,7 @@ from hunt import worst_errors
 from mutation import sample
 
 import polyrelu
-from polyrelu_runtime import modelfile
+from polyrelu_runtime.file import modelfile
 from polyrelu_runtime.proof.arithmetic import Arithmetic
 
 

@@ -9,9 +9,10 @@ from hunt import worst_errors
 from proof.support import CARRIER, handmade, knot, lane, saved
 
 from polyrelu.frontend import read
-from polyrelu_runtime import ProofError, modelfile, verify
-from polyrelu_runtime.certificate import Role
-from polyrelu_runtime.polynomial import Node, Polynomial
+from polyrelu_runtime import ProofError, verify
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.certificate import Role
+from polyrelu_runtime.function.formula import Formula, Node
 from polyrelu_runtime.proof import examine
 
 TOO_LOOSE = "but only .* can be proven"
@@ -308,7 +309,7 @@ def test_a_scheduled_operands_range_is_proven():
 
 def test_the_schedule_is_compared_with_the_polynomial_and_the_network():
     draft = saved("schedule-mlp")
-    draft.polynomial = read("x*y*z - 2*x^2 + y/50").problem.polynomial
+    draft.formula = read("x*y*z - 2*x^2 + y/50").problem.formula
     assert false(draft)
     rejected(draft, TOO_LOOSE)
     draft = saved("schedule-mlp")
@@ -319,9 +320,9 @@ def test_the_schedule_is_compared_with_the_polynomial_and_the_network():
 
 def test_the_schedule_is_rational_and_has_every_output():
     draft = saved("zero")
-    draft.schedule = Polynomial((Node("pi"),), (0,))
+    draft.schedule = Formula((Node("pi"),), (0,))
     rejected(draft, "irrational")
-    draft.schedule = Polynomial((Node("const"),), (0, 0))
+    draft.schedule = Formula((Node("const"),), (0, 0))
     rejected(draft, "wrong number of outputs")
 
 
@@ -337,7 +338,7 @@ def test_the_schedule_is_rational_and_has_every_output():
 )
 def test_a_zero_network_meets_its_bound_as_a_float_and_as_a_decimal(text, bound, holds):
     draft = claim(saved("zero"), bound=(bound,), eps=(bound,))
-    draft.polynomial = read(text).problem.polynomial
+    draft.formula = read(text).problem.formula
     if holds:
         assert verify(draft.to_bytes()).proven == (bound,)
     else:

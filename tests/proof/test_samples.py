@@ -7,8 +7,9 @@ from hunt import worst_errors
 from mutation import KINDS, SAMPLES, TURNS, sample, trials
 
 import polyrelu
-from polyrelu_runtime import load, modelfile, verify
-from polyrelu_runtime.certificate import Role
+from polyrelu_runtime import load, verify
+from polyrelu_runtime.file import modelfile
+from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.proof import layers
 
 NAMES = sorted(path.stem for path in SAMPLES.glob("*.onnx"))

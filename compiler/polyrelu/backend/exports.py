@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from polyrelu_runtime.container import Source
 from polyrelu_runtime.errors import InputError, UnmetError
+from polyrelu_runtime.file.container import Source
+from polyrelu_runtime.file.modelfile import read
+from polyrelu_runtime.file.network import Layer, Network
+from polyrelu_runtime.file.statement import read_statement
 from polyrelu_runtime.files import PathLike, is_stdout, replacing
 from polyrelu_runtime.milp import RANGES_SUFFIX
-from polyrelu_runtime.modelfile import read
-from polyrelu_runtime.network import Layer, Network
 from polyrelu_runtime.proof import switching, verify
-from polyrelu_runtime.statement import read_statement
 
 from .frameworks import dense_layers, require_dense
 from .onnx_file import serialise

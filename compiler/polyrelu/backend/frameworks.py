@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polyrelu_runtime.backends import require
-from polyrelu_runtime.container import MAX_FILE_BYTES
+from polyrelu_runtime.deploy.backends import require
 from polyrelu_runtime.errors import UnmetError
-from polyrelu_runtime.network import Network
+from polyrelu_runtime.file.container import MAX_FILE_BYTES
+from polyrelu_runtime.file.network import Network
 
 from .onnx_file import dense_bytes
 
@@ -19,7 +19,7 @@ def require_dense(network: Network) -> None:
     if (size := dense_bytes(network)) > MAX_FILE_BYTES:
         raise UnmetError(
             f"dense matrices would take {size / 1e9:,.1f} GB, past the limit of 2 GB; "
-            "polyrelu_runtime.modelfile.read(path).network holds sparse ones"
+            "polyrelu_runtime.verify(path).network holds sparse ones"
         )
 
 

@@ -10,9 +10,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from polyrelu_runtime.container import FOOTPRINT, IR_VERSION, MAX_BATCH, MAX_FILE_BYTES, OPSET, Layout
 from polyrelu_runtime.errors import InputError, UnmetError
-from polyrelu_runtime.network import Network
+from polyrelu_runtime.file.container import FOOTPRINT, IR_VERSION, MAX_BATCH, MAX_FILE_BYTES, OPSET, Layout
+from polyrelu_runtime.file.network import Network
 
 from .packing import FEW_TERMS, LONG_RUN, Block, Indices, pack
 

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.statement import Statement
+from polyrelu_runtime.file.statement import Statement
 
 CLAIM = re.compile(r"(.*?)(<=|>=|[<>≤≥])\s*([-+]?(?:\d{1,400}\.?\d{0,400}|\.\d{1,400})(?:[eE][-+]?\d{1,3})?)")
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from polyrelu_runtime.certificate import NEURON, Certificate
 from polyrelu_runtime.errors import ProofError
-from polyrelu_runtime.network import Layer, Network
+from polyrelu_runtime.file.certificate import NEURON, Certificate
+from polyrelu_runtime.file.network import Layer, Network
 
 from ..ir.circuit import Circuit
 

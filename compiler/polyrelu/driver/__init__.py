@@ -10,8 +10,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from polyrelu_runtime.errors import UnmetError
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
-from polyrelu_runtime.statement import Problem
 
 from ..ir.graph import Stage
 from ..options import Options
@@ -117,7 +117,7 @@ def _provable(strategy: Strategy, dtype: str) -> Tolerance | None:
     """A looser tolerance that was really proven."""
     target = strategy.pipeline.target
     trial = np.maximum(4 * float(np.finfo(dtype).eps) * abs(target.values).max(1), 1e-280)
-    for _ in range(12 if len(target.polynomial.nodes) < 20_000 else 1):
+    for _ in range(12 if len(target.formula.nodes) < 20_000 else 1):
         trial = 2 * np.maximum(trial, strategy.nearest.get(dtype, 0.0))
         eps = tuple(round_up(t, 1) if t > e else e for t, e in zip(trial, strategy.eps, strict=True))
         if eps != strategy.eps and (strategy := strategy.relaxed(eps)).certify(dtype, inf):

@@ -8,8 +8,8 @@ from functools import cache, reduce
 from itertools import compress
 
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.function.formula import Builder
 from polyrelu_runtime.limits import MAX_DEGREE
-from polyrelu_runtime.polynomial import Builder
 
 from .limits import MAX_TERMS
 

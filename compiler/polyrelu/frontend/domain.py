@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.problem import Box
 
 from .document import brief
 from .names import Names, checked
@@ -89,7 +89,7 @@ def side(given: Any, subject: str = "the range") -> Side:
 
 def data_domain(data: Any, variables: Sequence[str]) -> Domain:
     """The smallest box that holds some points: an [n, d] array, or columns by name."""
-    from polyrelu_runtime.points import as_matrix
+    from polyrelu_runtime.deploy.points import as_matrix
 
     table = as_matrix(data, variables, "data")
     if not len(table):

@@ -13,11 +13,11 @@ from lark import Lark, Token, UnexpectedToken
 from lark.lexer import Lexer
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.function.formula import Builder
 
 from . import numerals
 from .algebra import power
-from .scanner import Formula, Lexeme
+from .scanner import Expression, Lexeme
 from .words import ENDS_OPERAND, STARTS_OPERAND, Factor
 
 # The scanner has matched the brackets, and BESIDE stands between factors that have no sign between them.
@@ -59,7 +59,7 @@ class Parser:
         self._lark = Lark(GRAMMAR, start="sum", parser="lalr", lexer=_Given, transformer=self)
         self._at = 0  # of the token being worked on, for errors
 
-    def parse(self, formula: Formula) -> int:
+    def parse(self, formula: Expression) -> int:
         try:
             node: Any = self._lark.parse(self._tokens(formula))
         except UnexpectedToken as fault:
@@ -68,7 +68,7 @@ class Parser:
             raise formula.document.error(self._at, str(fault)) from None
         return int(node)
 
-    def _tokens(self, formula: Formula) -> Iterator[Token]:
+    def _tokens(self, formula: Expression) -> Iterator[Token]:
         before, depth = Lexeme("", "", 0), 0
         for lexeme in formula.lexemes:
             kind, text, at = lexeme
@@ -159,7 +159,7 @@ def _check_beside(text: str, before: Lexeme, after: Lexeme, depth: int) -> None:
         raise InputError("an operator is missing between these lines; to start another output, write name =")
 
 
-def _complaint(formula: Formula, token: Token) -> tuple[int, str]:
+def _complaint(formula: Expression, token: Token) -> tuple[int, str]:
     last = formula.lexemes[-1]
     if token.type == "$END":
         return last.at, f"the expression is incomplete after {last.text}"

@@ -13,20 +13,20 @@ from .document import Document, brief
 from .names import checked
 from .objects import read_object
 from .parts import Part
-from .scanner import Formula, formulas
+from .scanner import Expression, formulas
 from .values import items
 
 
 class Entry(NamedTuple):
     names: tuple[str, ...]
-    item: Formula | Part
+    item: Expression | Part
     named: bool  # one output with a name from the user
 
 
 def gather(source: Any) -> list[Entry]:
     """Outputs without a name are f, or f0, f1, … if there are several."""
     found = list(_walk(source, None, 0))
-    counts = [1 if isinstance(item, Formula) else item.outputs for _, item in found]
+    counts = [1 if isinstance(item, Expression) else item.outputs for _, item in found]
     if not sum(counts):
         raise InputError("there are no outputs")
     entries, total, position = [], sum(counts), 0
@@ -41,7 +41,7 @@ def gather(source: Any) -> list[Entry]:
     return entries
 
 
-def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | None, Formula | Part]]:
+def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | None, Expression | Part]]:
     if isinstance(source, str):
         source = Document(source, f"output {name}" if name else "")
     if isinstance(source, Document):

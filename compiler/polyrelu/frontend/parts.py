@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Box
 
 from .domain import Side
 

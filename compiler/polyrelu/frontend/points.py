@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from polyrelu_runtime.backends import Matrix
+from polyrelu_runtime.deploy.backends import Matrix
+from polyrelu_runtime.deploy.points import as_matrix
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.points import as_matrix
 
 from .document import brief, opened
 from .names import Names

@@ -69,7 +69,7 @@ class Lexeme(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Formula:
+class Expression:
     """One output's expression. `name` and `arguments` come from its left-hand side, if it has one."""
 
     document: Document
@@ -78,7 +78,7 @@ class Formula:
     arguments: tuple[str, ...] = ()
 
 
-def formulas(document: Document) -> list[Formula]:
+def formulas(document: Document) -> list[Expression]:
     """The document's outputs: one bare expression, or any number that each begin `name =`."""
     text = document.text
     if len(re.findall(r"(?<![eE^])[-+]", text)) > MAX_TERMS:
@@ -92,7 +92,7 @@ def formulas(document: Document) -> list[Formula]:
     if not heads:
         if not bare:
             raise InputError(f"{document.label or 'the input'} is empty; give a polynomial such as x^2 + 1")
-        return [Formula(document, bare)]
+        return [Expression(document, bare)]
     if bare:
         raise document.error(bare[0].at, "this text belongs to no output; put name = or # before it")
     found = []
@@ -100,7 +100,7 @@ def formulas(document: Document) -> list[Formula]:
         name = tidy(re.sub(r"^\\(dot|hat)\{(\w+)\}", r"\2_\1", head["name"]))
         if not (lexemes := list(_scan(document, head.end(), end, symbols))):
             raise document.error(head.end(), f"the expression for {name} is empty")
-        found.append(Formula(document, lexemes, name, _arguments(document, head)))
+        found.append(Expression(document, lexemes, name, _arguments(document, head)))
     return found
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Problem
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Problem
 
 from .document import Document, brief, label_of, read_text
 from .domain import Domain, data_domain, read_domain, settle
@@ -20,7 +20,7 @@ from .names import Names, checked, merged, natural
 from .outputs import Entry, gather
 from .parts import Part
 from .problem_file import checked_fields, is_problem, parse_json
-from .scanner import Formula
+from .scanner import Expression
 from .values import about, items, read_eps
 from .words import Vocabulary
 
@@ -83,7 +83,7 @@ def _read_variables(variables: Any) -> tuple[str, ...]:
 def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[Domain], data: Any) -> Problem:
     from .text import TextReader  # imports the parser generator, which `run` can do without
 
-    texts = [entry.item for entry in entries if isinstance(entry.item, Formula)]
+    texts = [entry.item for entry in entries if isinstance(entry.item, Expression)]
     parts = [entry.item for entry in entries if isinstance(entry.item, Part)]
     # Beside a range for all the rest, named ranges are exceptions and do not list the variables.
     boxed = merged(*(domain.named for domain in reversed(domains) if not domain.rest))
@@ -105,7 +105,7 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
     build, made, defined = Builder(), dict[str, int](), dict[str, int]()
     reader = TextReader(build, words, variables, defined)
     for names, item, _ in entries:
-        if isinstance(item, Formula):
+        if isinstance(item, Expression):
             nodes = [reader.node(item)]
             if (
                 item.name
@@ -118,7 +118,7 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
     return Problem(variables, box, tuple(made), build.finish(made.values()))
 
 
-def _implied(texts: list[Formula], parts: list[Part], boxed: list[str]) -> list[str]:
+def _implied(texts: list[Expression], parts: list[Part], boxed: list[str]) -> list[str]:
     """The variables that left-hand sides, objects and a named box declare, in that order."""
     names = Names(boxed)
     renamed = [

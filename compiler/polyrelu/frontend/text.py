@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.function.formula import Builder
 
 from .grammar import Parser
 from .names import Names
-from .scanner import Formula
+from .scanner import Expression
 from .words import PI, Vocabulary
 
 
@@ -20,7 +20,7 @@ class TextReader:
         self._build, self._variables, self._made = build, Names(variables), made
         self._parser = Parser(build, words.meanings, self._lookup)
 
-    def node(self, formula: Formula) -> int:
+    def node(self, formula: Expression) -> int:
         return self._parser.parse(formula)
 
     def _lookup(self, name: str) -> int:

@@ -13,7 +13,7 @@ from numbers import Rational, Real
 from typing import Any
 
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.function.formula import Builder
 
 from . import numerals
 from .document import Document, brief
@@ -83,7 +83,7 @@ def constant(text: str, towards: float = 0) -> Fraction:
     if (rational := build.rational(root)) is not None:
         return rational
 
-    from polyrelu_runtime.exact import evaluate, rationalise
+    from polyrelu_runtime.function.exact import evaluate, rationalise
 
     polynomial, (error,) = rationalise(build.finish([root]))
     (near,) = evaluate(polynomial, [])

@@ -18,7 +18,7 @@ from polyrelu_runtime.limits import MAX_VARIABLES
 from . import numerals
 from .document import Document
 from .names import GREEK, LETTER, Names, key, natural, tidy
-from .scanner import Formula, Lexeme
+from .scanner import Expression, Lexeme
 
 Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it
 PI = "π"  # stands for the constant among names; no word holds it
@@ -54,7 +54,7 @@ class _Use:
 class Vocabulary:
     """The words of some formulas. `meanings` has each word's factors, and `variables` the inputs they use."""
 
-    def __init__(self, texts: Sequence[Formula], declared: Sequence[str], outputs: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[Expression], declared: Sequence[str], outputs: Sequence[str]) -> None:
         self._uses: dict[str, _Use] = {}
         self._starred = False
         for formula in texts:
@@ -82,7 +82,7 @@ class Vocabulary:
             self._check_lost_powers(set(used))
         _check_numbers(texts, set(map(key, self.variables)))
 
-    def _survey(self, formula: Formula) -> None:
+    def _survey(self, formula: Expression) -> None:
         edge = Lexeme("", "", 0)
         row = [edge, *formula.lexemes, edge, edge]
         for k, (kind, word, at) in enumerate(row):
@@ -103,7 +103,7 @@ class Vocabulary:
                 use.after_number &= before.kind == "NUMBER"
                 use.called &= after.kind == "OPEN"
 
-    def _use(self, formula: Formula, word: Lexeme) -> _Use:
+    def _use(self, formula: Expression, word: Lexeme) -> _Use:
         return self._uses.get(word.text) or self._uses.setdefault(word.text, _Use(formula.document, word.at))
 
     def _meaning(self, word: str) -> list[Factor]:
@@ -238,11 +238,11 @@ def _akin(pieces: list[str]) -> bool:
     return len(set(pieces)) == len(pieces) and any(letters <= alphabet for alphabet in _ALPHABETS)
 
 
-def _numbers(texts: Sequence[Formula]) -> Iterator[tuple[Document, Lexeme]]:
+def _numbers(texts: Sequence[Expression]) -> Iterator[tuple[Document, Lexeme]]:
     return ((text.document, one) for text in texts for one in text.lexemes if one.kind == "NUMBER")
 
 
-def _check_numbers(texts: Sequence[Formula], variables: set[str]) -> None:
+def _check_numbers(texts: Sequence[Expression], variables: set[str]) -> None:
     """Refuse a number that has a second reading: 1,000, or 2E+1 where E is a variable."""
     written = dict.fromkeys(lexeme.text for _, lexeme in _numbers(texts))
     if doubt := numerals.comma_doubt(written):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polyrelu_runtime.certificate import Certificate
+from polyrelu_runtime.file.certificate import Certificate
 
 
 class Op(IntEnum):

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polyrelu_runtime.certificate import Role
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.file.certificate import Role
+from polyrelu_runtime.function.formula import Formula
 
 from .circuit import Circuit, Op
 from .program import ONE, Form, Program, unit_scale
 
-Graph = Polynomial | Program | Circuit
+Graph = Formula | Program | Circuit
 PASSES = ("lower", "schedule", "square", "budget", "expand", "pad", "count")
 
 
@@ -50,21 +50,21 @@ class Stage:
 
 def nodes(graph: Graph) -> Iterator[Node]:
     """In topological order. A node's number is its place in this sequence."""
-    if isinstance(graph, Polynomial):
+    if isinstance(graph, Formula):
         return _polynomial_nodes(graph)
     return _program_nodes(graph) if isinstance(graph, Program) else _circuit_nodes(graph)
 
 
 def roots(graph: Graph) -> tuple[int, ...]:
     """The node of each output."""
-    if isinstance(graph, Polynomial):
+    if isinstance(graph, Formula):
         return graph.roots
     if isinstance(graph, Program):
         return tuple(graph.inputs + len(graph.atoms) + k for k in range(len(graph.outputs)))
     return tuple(range(len(graph.nodes) - graph.outputs, len(graph.nodes)))
 
 
-def _polynomial_nodes(polynomial: Polynomial) -> Iterator[Node]:
+def _polynomial_nodes(polynomial: Formula) -> Iterator[Node]:
     for op, args, value in polynomial.nodes:
         if op == "input":
             yield Node(op, (), (1,), facts={"position": value})

@@ -7,7 +7,7 @@ from decimal import Context
 from fractions import Fraction
 from typing import Any
 
-from polyrelu_runtime import notation
+from polyrelu_runtime.function import notation
 
 from .graph import Graph, Node, nodes, roots
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from math import frexp, ldexp
 from typing import Literal, NamedTuple
 
-from polyrelu_runtime.polynomial import Polynomial
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.problem import Box
 
 from .lane import Lane
 
@@ -72,7 +72,7 @@ class Program:
     box: Box
     atoms: tuple[Atom, ...]
     outputs: tuple[Form, ...]
-    schedule: Polynomial | None = None
+    schedule: Formula | None = None
     products: tuple[Product, ...] = ()
     routing: Routing = field(default_factory=Routing)
 

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polyrelu_runtime import exact
 from polyrelu_runtime.errors import UnmetError
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function import exact
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Terms, terms_of, to_chebyshev
 from polyrelu_runtime.proof.piecewise import rounded
 from polyrelu_runtime.proof.subdivision import MOST_DEGREE, Series
-from polyrelu_runtime.statement import Box
 
 from .sampling import Floats, box_points, climb
 
@@ -27,22 +27,22 @@ LARGEST_VALUE = 1e150  # squares of values must stay finite
 
 
 class Target:
-    def __init__(self, polynomial: Polynomial, box: Box) -> None:
-        self.polynomial, self.box = polynomial, box
+    def __init__(self, polynomial: Formula, box: Box) -> None:
+        self.formula, self.box = polynomial, box
 
     def expansion(self, unit: bool, work: float) -> list[Terms] | None:
         """Each output's monomials, in the unit box's variables or the user's, or None past `work`."""
         allowance = exact.Allowance(work, exact.ring(len(self.box)))
         inputs = exact.unit_inputs(self.box, allowance.context) if unit else allowance.context.gens()
         try:
-            return [terms_of(p, allowance) for p in allowance.expand(self.polynomial, inputs)]
+            return [terms_of(p, allowance) for p in allowance.expand(self.formula, inputs)]
         except exact.TooLargeError:
             return None
 
     @cached_property
     def monomials(self) -> list[Terms] | None:
         """In the unit box's variables, if they are few enough for a proof by expansion."""
-        found = self.expansion(True, SMALL_WORK) if len(self.polynomial.nodes) < 40_000 else None
+        found = self.expansion(True, SMALL_WORK) if len(self.formula.nodes) < 40_000 else None
         if found is None:
             return None
         degree = max((sum(n for _, n in key) for terms in found for key in terms), default=0)
@@ -85,7 +85,7 @@ class Target:
             ends = np.array(self.box, float)
             inputs = list(ends.mean(1)[:, None] + np.diff(ends) / 2 * points)
             with np.errstate(all="ignore"):
-                return np.array([value + 0 * points[0] for value in self.polynomial.fold(inputs, _float)])
+                return np.array([value + 0 * points[0] for value in self.formula.fold(inputs, _float)])
         factors, coefficients, top = self._table
         table = (
             np.polynomial.chebyshev.chebvander(points, top).transpose(2, 0, 1).reshape(-1, points.shape[1])
@@ -111,7 +111,7 @@ class Target:
 
     def half_ranges(self) -> list[float]:
         """Half the gap between two values that each output attains, or 1 if none differ."""
-        d, outputs, nodes = len(self.box), len(self.values), len(self.polynomial.nodes)
+        d, outputs, nodes = len(self.box), len(self.values), len(self.formula.nodes)
         extremes = self.points[:, np.r_[self.values.argmax(1), self.values.argmin(1)]]
 
         def height(points: Floats, owner: NDArray[np.intp]) -> Floats:
@@ -124,9 +124,7 @@ class Target:
             return [float(gap) / 2 * (1 - 1e-6) or 1.0 for gap in np.ptp(self.values, axis=1)]
         per_round = 10 * d * outputs * (nodes + 5 * (d + outputs)) + 2000 * nodes
         extremes = climb(height, extremes, min(int(4e9 / per_round), 12) if d <= 1000 else 0)
-        ends = [
-            exact.evaluate(self.polynomial, self._in_box(u))[k % outputs] for k, u in enumerate(extremes.T)
-        ]
+        ends = [exact.evaluate(self.formula, self._in_box(u))[k % outputs] for k, u in enumerate(extremes.T)]
         return [float(abs(a - b) / 2) or 1.0 for a, b in zip(ends[:outputs], ends[outputs:], strict=True)]
 
     def _in_box(self, point: Sequence[float]) -> list[Fraction]:

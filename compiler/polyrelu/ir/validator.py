@@ -8,7 +8,7 @@ from math import isfinite
 
 import numpy as np
 
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function.formula import Formula
 
 from .circuit import Circuit, Op
 from .graph import Graph, Stage
@@ -17,8 +17,8 @@ from .program import ONE, Program
 
 Faults = Iterator[tuple[int, str]]
 KINDS: dict[str, type[Graph]] = {
-    "lower": Polynomial,
-    "schedule": Polynomial,
+    "lower": Formula,
+    "schedule": Formula,
     "square": Program,
     "budget": Program,
 }
@@ -33,7 +33,7 @@ def validate(stage: Stage) -> None:
     graph = stage.graph
     if not isinstance(graph, KINDS.get(stage.name, Circuit)):
         raise InvalidGraphError(f"{stage.name}: the graph is a {type(graph).__name__}")
-    if isinstance(graph, Polynomial):
+    if isinstance(graph, Formula):
         faults = _polynomial(graph, len(stage.variables))
     elif isinstance(graph, Program):
         faults = _program(graph, budgeted=stage.name == "budget")
@@ -44,7 +44,7 @@ def validate(stage: Stage) -> None:
         raise InvalidGraphError("\n".join([f"{stage.name}: %{node} {fault}", *around]))
 
 
-def _polynomial(polynomial: Polynomial, inputs: int) -> Faults:
+def _polynomial(polynomial: Formula, inputs: int) -> Faults:
     for k, (op, args, value) in enumerate(polynomial.nodes):
         if len(args) != ARITY.get(op, -1) and not (op == "add" and len(args) > 1):
             yield k, f"is {op} with {len(args)} operands"

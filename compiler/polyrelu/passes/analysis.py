@@ -144,7 +144,7 @@ class SampledAnalysis:
         outputs = np.repeat(np.arange(atoms, len(sampled)), worst.shape[1])
         starts = target.points[:, np.r_[(signs[:, None] * sampled[rows]).argmax(1), worst.ravel()]]
         rows, signs = np.r_[rows, outputs], np.r_[signs, np.sign(sampled[outputs, worst.ravel()])]
-        per_point = program.inputs + sum(map(len, program.forms)) + len(target.polynomial.nodes)
+        per_point = program.inputs + sum(map(len, program.forms)) + len(target.formula.nodes)
         rounds = min(int(2e8 / (len(rows) * 5 * program.inputs * per_point)), 7)
         return climb(lambda points, k: signs[k] * heights(points)[rows[k], np.arange(len(k))], starts, rounds)
 

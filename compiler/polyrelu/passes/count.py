@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyrelu_runtime.certificate import Certificate, Role
-from polyrelu_runtime.network import Network
+from polyrelu_runtime.file.certificate import Certificate, Role
+from polyrelu_runtime.file.network import Network
 
 
 @dataclass(frozen=True)

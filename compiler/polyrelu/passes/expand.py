@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polyrelu_runtime.certificate import ATOM, NEURON, PRODUCT, Certificate, Role
+from polyrelu_runtime.file.certificate import ATOM, NEURON, PRODUCT, Certificate, Role
 
 from ..ir.circuit import NODE, Circuit, Op
 from ..ir.lane import Lane

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from polyrelu_runtime.polynomial import Polynomial
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.problem import Box
 
 Span = tuple[float, float]
 
@@ -16,7 +16,7 @@ def reach(span: Span) -> float:
     return max(-span[0], span[1])
 
 
-def node_spans(schedule: Polynomial, box: Box) -> list[Span]:
+def node_spans(schedule: Formula, box: Box) -> list[Span]:
     spans: list[Span] = []
     for op, args, value in schedule.nodes:
         if op == "mul":

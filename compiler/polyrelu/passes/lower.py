@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from polyrelu_runtime.exact import rationalise
-from polyrelu_runtime.polynomial import Polynomial
-from polyrelu_runtime.statement import Problem
+from polyrelu_runtime.function.exact import rationalise
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.problem import Problem
 
 
-def lower(problem: Problem) -> Polynomial:
+def lower(problem: Problem) -> Formula:
     """Leaves input, const, scale, add and mul nodes, as the user wrote them.
 
     An irrational constant becomes a rational, and so does an input that the box pins. The checker
     does the same for itself, and counts the difference in the bound.
     """
-    return rationalise(problem.polynomial, problem.box)[0]
+    return rationalise(problem.formula, problem.box)[0]

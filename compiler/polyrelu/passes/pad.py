@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polyrelu_runtime.certificate import Role
+from polyrelu_runtime.file.certificate import Role
 
 from ..ir.circuit import NODE, Circuit, Op
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function.formula import Formula
 
 from ..ir.program import ONE, Atom, Form, Program, combine
 from ..ir.sampling import Floats
@@ -31,7 +31,7 @@ class Quadratic(NamedTuple):
     terms: list[Term]
 
 
-def square_lazily(schedule: Polynomial, target: Target, accuracy: float, share: bool = False) -> Program:
+def square_lazily(schedule: Formula, target: Target, accuracy: float, share: bool = False) -> Program:
     """`accuracy` is the relative tolerance. With `share`, ab leans on a² and b² wherever it can."""
     pool, values = _Pool(target, accuracy, share), list[Quadratic]()
 

@@ -9,9 +9,9 @@ from functools import cache, reduce
 from heapq import heapify, heappop, heappush
 from itertools import combinations
 
-from polyrelu_runtime.polynomial import Builder, Polynomial
+from polyrelu_runtime.function.formula import Builder, Formula
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Key
-from polyrelu_runtime.statement import Box
 
 Terms = Mapping[Key, Fraction]
 
@@ -67,7 +67,7 @@ class Scheduler:
 Order = Callable[[Scheduler, Terms], int]
 
 
-def schedule(outputs: Sequence[Terms], order: Order, box: Box | None) -> Polynomial:
+def schedule(outputs: Sequence[Terms], order: Order, box: Box | None) -> Formula:
     """Each output's terms, multiplied in the given order."""
     scheduler = Scheduler(box)
     return scheduler.build.finish([order(scheduler, terms) for terms in outputs])

@@ -6,8 +6,8 @@ from collections import Counter
 from math import frexp, ldexp
 from typing import Literal
 
-from polyrelu_runtime.polynomial import Polynomial
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.problem import Box
 
 from ..ir.program import ONE, Atom, Form, Product, Program, combine
 from .intervals import node_spans, reach
@@ -20,7 +20,7 @@ def input_form(box: Box, i: int) -> Form:
     return combine((float((hi - lo) / 2), {i: 1.0}), (float((hi + lo) / 2), {ONE: 1.0}))
 
 
-def square(schedule: Polynomial, box: Box, style: Style = "balanced") -> Program:
+def square(schedule: Formula, box: Box, style: Style = "balanced") -> Program:
     """The program mirrors the schedule, so its proof needs no expansion.
 
     `balanced` scales both operands to one width. `shared` also reuses a² and b² where a and b are in

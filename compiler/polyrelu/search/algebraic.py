@@ -9,8 +9,8 @@ from time import perf_counter
 
 import numpy as np
 
-from polyrelu_runtime import exact
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function import exact
+from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
 from polyrelu_runtime.proof.subdivision import Series, negligible
 
@@ -36,9 +36,9 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
     with suppress(OverflowError):  # an expansion's numbers may pass float64 where the written ones do not
         yield from _small(request) if target.series else _large(request)
     best = ranking[0].cost[1] if ranking else np.inf
-    products = sum(node.op == "mul" for node in target.polynomial.nodes)
-    if products * 5 < best and (len(target.polynomial.nodes) < LONGEST_WRITTEN or not ranking):
-        yield from _product_by_product("as written", target.polynomial, request, perf_counter())
+    products = sum(node.op == "mul" for node in target.formula.nodes)
+    if products * 5 < best and (len(target.formula.nodes) < LONGEST_WRITTEN or not ranking):
+        yield from _product_by_product("as written", target.formula, request, perf_counter())
 
 
 def _fractions(outputs: Sequence[Terms]) -> list[orders.Terms]:
@@ -46,7 +46,7 @@ def _fractions(outputs: Sequence[Terms]) -> list[orders.Terms]:
 
 
 def _product_by_product(
-    name: str, schedule: Polynomial, request: Request, start: float, dropped: Floats | None = None
+    name: str, schedule: Formula, request: Request, start: float, dropped: Floats | None = None
 ) -> Iterator[Candidate]:
     scheduled = perf_counter()
     program = square(schedule, request.target.box, "shared")
@@ -60,9 +60,7 @@ def _product_by_product(
 
 def _large(request: Request) -> Iterator[Candidate]:
     start, box = perf_counter(), request.target.box
-    expanded = request.target.expansion(
-        False, min(LARGE_WORK, 1e6 + 300 * len(request.target.polynomial.nodes))
-    )
+    expanded = request.target.expansion(False, min(LARGE_WORK, 1e6 + 300 * len(request.target.formula.nodes)))
     if expanded is None:
         return
     reach, kept, dropped = [float(max(-lo, hi)) for lo, hi in box], [], []
@@ -77,10 +75,10 @@ def _large(request: Request) -> Iterator[Candidate]:
 
 
 def _small(request: Request) -> Iterator[Candidate]:
-    target, seen = request.target, set[Polynomial]()
+    target, seen = request.target, set[Formula]()
     assert target.series and target.monomials
 
-    def squares(name: str, schedule: Polynomial, start: float) -> Iterator[Candidate]:
+    def squares(name: str, schedule: Formula, start: float) -> Iterator[Candidate]:
         scheduled = perf_counter()
         if schedule not in seen:
             seen.add(schedule)
@@ -90,8 +88,8 @@ def _small(request: Request) -> Iterator[Candidate]:
                 program = square_lazily(schedule, target, request.accuracy, share)
                 yield Candidate(name, program, schedule, None, (scheduled - start, perf_counter() - begun))
 
-    if len(target.polynomial.nodes) < 400:
-        yield from squares("as written", target.polynomial, perf_counter())
+    if len(target.formula.nodes) < 400:
+        yield from squares("as written", target.formula, perf_counter())
     for series in _economised(request):
         allowance = exact.Allowance(np.inf, exact.ring(1))
         whole = series == target.series

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function.formula import Formula
 
 from ..ir.program import Program
 from ..ir.sampling import Floats
@@ -50,7 +50,7 @@ class Candidate:
 
     name: str
     program: Program
-    schedule: Polynomial | None = None
+    schedule: Formula | None = None
     dropped: Floats | None = None
     seconds: tuple[float, float] = (0.0, 0.0)  # spent on the schedule and on the squares
 

@@ -10,8 +10,8 @@ from time import perf_counter
 
 import numpy as np
 
-from polyrelu_runtime import exact
 from polyrelu_runtime.errors import InputError, UnmetError
+from polyrelu_runtime.function import exact
 from polyrelu_runtime.limits import MAX_DEPTH
 from polyrelu_runtime.proof.chebyshev import Key
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from polyrelu_runtime.certificate import Certificate
-from polyrelu_runtime.network import Network
+from polyrelu_runtime.file.certificate import Certificate
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
 from polyrelu_runtime.proof.arithmetic import TINY
-from polyrelu_runtime.statement import Problem
 
 from ..passes.count import count
 from ..passes.schedule import degree

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from polyrelu_runtime.backends import require
+from polyrelu_runtime.deploy.backends import require
 
 
 def library(module: str) -> Any:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.function.formula import Formula
 
 from ..ir import printer
 from ..ir.circuit import Circuit
@@ -79,7 +79,7 @@ class Folder:
 
     def lanes(self) -> list[Group]:
         """A group for each lane, for the carriers of each value, and for the knots in each variable."""
-        if isinstance(self.stage.graph, Polynomial):
+        if isinstance(self.stage.graph, Formula):
             return self.each()
         knots = {v: frozenset(atom.form) - {ONE} for v, atom in self.atoms.items() if atom.kind == "knot"}
         groups: dict[Hashable, Group] = defaultdict(list)
@@ -136,7 +136,7 @@ class Folder:
             tooltip = f"{counted(len(group), 'node')} between %{k} and %{group[-1]}"
         else:
             op, _, operand = printer.operation(_rounded(node), self.stage.variables).partition(" ")
-            if isinstance(self.stage.graph, Polynomial):
+            if isinstance(self.stage.graph, Formula):
                 operand, term = trace.term if 0 < len(trace.term) <= WIDTH else operand, ""
             facts = [fact for fact in printer.facts(node) if fact.startswith(("levels", "error", "layer"))]
             names = f" → {', '.join(self.names[k])}" if k in self.names else ""

@@ -8,9 +8,9 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
-from polyrelu_runtime.notation import describe
-from polyrelu_runtime.polynomial import Polynomial
-from polyrelu_runtime.statement import Problem
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.notation import describe
+from polyrelu_runtime.function.problem import Problem
 
 from ..ir.graph import Node, Stage
 from ..ir.program import Program
@@ -52,7 +52,7 @@ class Lineage:
         return lane.gain if lane else 1.0
 
     def trace(self, stage: Stage, k: int, node: Node) -> Trace:
-        if isinstance(stage.graph, Polynomial):
+        if isinstance(stage.graph, Formula):
             return Trace(None, k if stage.name == "schedule" else None, self._term(stage, k))
         return self.of_value(k if node.origin is None or isinstance(stage.graph, Program) else node.origin)
 
@@ -67,12 +67,12 @@ class Lineage:
         return Trace(value, step, "" if step is None else self._term(self.stages["schedule"], step))
 
     def _term(self, stage: Stage, k: int) -> str:
-        nodes = cast(Polynomial, stage.graph).nodes
+        nodes = cast(Formula, stage.graph).nodes
         if len(nodes) > MOST_NODES:
             return ""
         if stage.name not in self._terms:
             short = tuple(node._replace(value=_short(node.value)) for node in nodes)
-            every = Polynomial(short, tuple(range(len(nodes))))
+            every = Formula(short, tuple(range(len(nodes))))
             problem = Problem(stage.variables, self.program.box, ("",) * len(nodes), every)
             self._terms[stage.name] = [text.removeprefix(" = ") for text in describe(problem, TERM_WIDTH)]
         return self._terms[stage.name][k]

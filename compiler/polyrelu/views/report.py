@@ -5,8 +5,8 @@ from __future__ import annotations
 from base64 import b64encode
 from pathlib import Path
 
-from polyrelu_runtime.network import Network
-from polyrelu_runtime.notation import describe, describe_box
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.function.notation import describe, describe_box
 
 from . import accounts, plots
 from .extras import library

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import flint
 import numpy as np
 
-from polyrelu_runtime.exact import fmpq
-from polyrelu_runtime.model import load
+from polyrelu_runtime.deploy.model import load
+from polyrelu_runtime.function.exact import fmpq
 from polyrelu_runtime.proof import Proof
 
 from ..ir.sampling import Floats, box_points
@@ -45,7 +45,7 @@ class Sampler:
         trial = box_points(len(self._lo), 5)
         gaps = abs(self._target(trial) - self._precisely(trial)).max(1)
         self._precise = not np.all(gaps <= np.divide(self.claim.bound, 200))
-        operations = len(self._target.polynomial.nodes) * (PRECISE_COST if self._precise else 5)
+        operations = len(self._target.formula.nodes) * (PRECISE_COST if self._precise else 5)
         cost = operations + proof.network.size + len(file) / 50 + len(self._lo) * 20
         self.count = int(np.clip(WORK / cost, 100, MOST_POINTS))
 
@@ -56,7 +56,7 @@ class Sampler:
     def _precisely(self, unit: Floats) -> Floats:
         with flint.ctx.workprec(BITS):
             rows = [
-                self._target.polynomial.fold([flint.arb(x) for x in point], lambda c: flint.arb(fmpq(c)))
+                self._target.formula.fold([flint.arb(x) for x in point], lambda c: flint.arb(fmpq(c)))
                 for point in self._in_box(unit).T.tolist()
             ]
         return np.array(rows, float).T

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrelu_runtime.network import Layer, Network
+from polyrelu_runtime.file.network import Layer, Network
 
 MOST_LAYERS = 64
 MOST_CELLS = 96  # along a side; in a larger layer a cell stands for several weights

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polyrelu_runtime.certificate import Role
+from polyrelu_runtime.deploy.points import as_matrix
 from polyrelu_runtime.errors import UnmetError
-from polyrelu_runtime.points import as_matrix
-from polyrelu_runtime.polynomial import Polynomial
+from polyrelu_runtime.file.certificate import Role
+from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.proof import Proof
 
 from ..ir import printer
@@ -53,7 +53,7 @@ class StageView(Stage):
         graph = self.graph
         if isinstance(graph, Circuit):
             return len(graph.nodes), int(graph.weights.nnz)
-        if isinstance(graph, Polynomial):
+        if isinstance(graph, Formula):
             return len(graph.nodes), sum(len(set(node.args)) for node in graph.nodes)
         return graph.inputs + len(graph.forms), sum(len(form) - (ONE in form) for form in graph.forms)
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from html import escape
 from typing import Any, cast
 
-from polyrelu_runtime.certificate import Certificate
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.network import Network
-from polyrelu_runtime.notation import describe
+from polyrelu_runtime.file.certificate import Certificate
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.function.notation import describe
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
-from polyrelu_runtime.statement import Problem
 
 from ..backend.weights import to_network
 from ..ir.circuit import Circuit

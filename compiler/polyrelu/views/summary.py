@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from polyrelu_runtime.network import Network
-from polyrelu_runtime.notation import describe, describe_box
+from polyrelu_runtime.file.network import Network
+from polyrelu_runtime.function.notation import describe, describe_box
+from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
-from polyrelu_runtime.statement import Problem
 
 if TYPE_CHECKING:
     from ..search.textbook import Theorem

@@ -8,14 +8,15 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import modelfile
-from ..certificate import Certificate, read_certificate
 from ..errors import ProofError
-from ..exact import TooLargeError, fmpq, rationalise
+from ..file import modelfile
+from ..file.certificate import Certificate, read_certificate
+from ..file.network import Network
+from ..file.statement import Statement, read_problem, read_statement
 from ..files import PathLike
-from ..network import Network
-from ..polynomial import Node, Polynomial
-from ..statement import Problem, Statement, read_problem, read_statement
+from ..function.exact import TooLargeError, fmpq, rationalise
+from ..function.formula import Formula, Node
+from ..function.problem import Problem
 from .arithmetic import EXACT, TINY, UP, Arithmetic, Floats, require
 from .expansion import bound_by_expansion
 from .layers import sweep
@@ -75,7 +76,7 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     )
     certificate = read_certificate(file.metadata, len(problem.box), network.neurons)
     box, schedule = problem.box, certificate.schedule
-    polynomial, moved = rationalise(problem.polynomial, box)
+    polynomial, moved = rationalise(problem.formula, box)
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
             program, _ = sweep(network, certificate, box, statement.clamp, Arithmetic.of(network.dtype))
@@ -95,15 +96,13 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     return Proof(problem, statement, network, certificate, program, file.layout, fit, proven)
 
 
-def _without_slack(
-    proven: tuple[float, ...], statement: Statement, polynomial: Polynomial
-) -> tuple[float, ...]:
+def _without_slack(proven: tuple[float, ...], statement: Statement, polynomial: Formula) -> tuple[float, ...]:
     """A network of zeros rounds nothing, so it can meet a claim exactly.
 
     Any other bound has slack enough to hold as a float64 and as the decimal that is printed for it.
     Here both readings are checked.
     """
-    zero = Polynomial((Node("const"),), (0,) * len(proven))
+    zero = Formula((Node("const"),), (0,) * len(proven))
     claims = zip(proven, statement.bound, distance(polynomial, zero, statement.box), strict=True)
     return tuple(
         min(found, claim) if size <= fmpq(min(Fraction(claim), Fraction(repr(claim)))) else found

@@ -10,7 +10,7 @@ from typing import Any
 
 import flint
 
-from ..exact import MOST_TERMS, Allowance, MPoly, afford
+from ..function.exact import MOST_TERMS, Allowance, MPoly, afford
 
 Key = tuple[tuple[int, int], ...]  # (variable, degree) pairs, by rising variable; () is the constant
 Terms = dict[Key, Any]  # exact coefficients

@@ -13,9 +13,9 @@ from collections import defaultdict
 from heapq import heappop, heappush
 from math import fsum
 
-from ..exact import MOST_TERMS, Allowance, MPoly, afford, fmpq, ring, unit_inputs
-from ..polynomial import Polynomial, pairwise_sum
-from ..statement import Box
+from ..function.exact import MOST_TERMS, Allowance, MPoly, afford, fmpq, ring, unit_inputs
+from ..function.formula import Formula, pairwise_sum
+from ..function.problem import Box
 from .arithmetic import TINY, ULP, UP, require
 from .chebyshev import Terms, polynomial_of, terms_of, to_chebyshev, to_monomials
 from .piecewise import Bounder, rounded
@@ -28,7 +28,7 @@ MOST_KNOTS = 2_000
 
 
 def bound_by_expansion(
-    program: SquareProgram, polynomial: Polynomial, box: Box, eps: tuple[float, ...], patience: int
+    program: SquareProgram, polynomial: Formula, box: Box, eps: tuple[float, ...], patience: int
 ) -> list[tuple[float, float]]:
     """For each output: the ideal program's distance from the polynomial, and the network's from that."""
     require(program.knot.sum() <= MOST_KNOTS, f"the program has more than {MOST_KNOTS:,} knots")

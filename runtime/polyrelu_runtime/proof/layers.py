@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..certificate import Certificate, Role
-from ..exact import afford
+from ..file.certificate import Certificate, Role
+from ..file.network import Layer, Network
+from ..function.exact import afford
+from ..function.problem import Box
 from ..limits import MAX_NONZEROS
-from ..network import Layer, Network
-from ..statement import Box
 from .arithmetic import LARGEST_ATOM, LARGEST_OPERAND, TINY, ULP, UP, Arithmetic, Floats, Indices, require
 from .program import SquareProgram
 from .steps import Steps, bound_steps

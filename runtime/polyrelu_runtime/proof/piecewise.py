@@ -10,7 +10,7 @@ from typing import Any
 
 import flint
 
-from ..exact import Allowance, MPoly, afford
+from ..function.exact import Allowance, MPoly, afford
 from .arithmetic import ULP, require
 from .chebyshev import Terms, polynomial_of, terms_of, to_chebyshev
 from .subdivision import Reserve, Series, connected, maximum, plain_bound

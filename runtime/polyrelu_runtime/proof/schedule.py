@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exact import Allowance, MPoly, TooLargeError, afford, fmpq, ring, unit_inputs
-from ..polynomial import IRRATIONAL, Polynomial
-from ..statement import Box
+from ..function.exact import Allowance, MPoly, TooLargeError, afford, fmpq, ring, unit_inputs
+from ..function.formula import IRRATIONAL, Formula
+from ..function.problem import Box
 from .arithmetic import TINY, UP, require
 from .program import RangeError, SquareProgram
 
@@ -44,7 +44,7 @@ def _above(number: Any) -> float:
 
 
 def bound_by_schedule(
-    program: SquareProgram, polynomial: Polynomial, box: Box, schedule: Polynomial, products: NDArray[np.void]
+    program: SquareProgram, polynomial: Formula, box: Box, schedule: Formula, products: NDArray[np.void]
 ) -> list[tuple[float, float]]:
     """For each output: the schedule's distance from the polynomial, and the network's from the schedule."""
     require(len(schedule.roots) == len(polynomial.roots), "the schedule has the wrong number of outputs")
@@ -135,7 +135,7 @@ class Walk:
         return Value(form, max(lo, 0.0) if a is b else lo, _above(max(corners)), fsum(errors) * UP, ready)
 
 
-def distance(polynomial: Polynomial, schedule: Polynomial, box: Box) -> list[Any]:
+def distance(polynomial: Formula, schedule: Formula, box: Box) -> list[Any]:
     """For each output, an exact bound on |polynomial - schedule|: the sum of its terms' sizes."""
     if polynomial == schedule:
         return [fmpq(0)] * len(schedule.roots)

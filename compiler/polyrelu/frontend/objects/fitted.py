@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.polynomial import Builder
+from polyrelu_runtime.function.formula import Builder
 
 from ..algebra import affine, products
 from ..names import checked

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_NUMBER_BITS
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Box
 
 from ..algebra import affine, monomials
 from ..domain import UNIT, Side
@@ -75,7 +75,7 @@ def _rebased(
     """Chebyshev coefficients in u of a series in t = scale * u + offset."""
     import flint
 
-    from polyrelu_runtime.exact import fmpq, fraction
+    from polyrelu_runtime.function.exact import fmpq, fraction
 
     if len(weights) > MAX_SERIES + 1:
         raise InputError(f"the degree passes the limit of {MAX_SERIES:,} for a series that changes basis")

@@ -8,9 +8,9 @@ from functools import reduce
 from typing import Any
 
 from polyrelu_runtime.errors import InputError
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_NUMBER_BITS
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Box
 
 from ..algebra import power
 from ..names import natural

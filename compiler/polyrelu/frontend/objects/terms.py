@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from polyrelu_runtime.errors import InputError
-from polyrelu_runtime.polynomial import Builder
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Box
 
 from ..algebra import monomials
 from ..document import brief

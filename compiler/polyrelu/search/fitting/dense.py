@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from polyrelu_runtime.statement import Box
+from polyrelu_runtime.function.problem import Box
 
 from ...ir.program import ONE, Atom, Form, Program
 from ...ir.sampling import Floats

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .limits import MAX_NONZEROS
-from .polynomial import Polynomial
+from ..function.formula import Formula
+from ..limits import MAX_NONZEROS
 from .statement import parse, reading
 
 
@@ -42,7 +42,7 @@ class Certificate:
     neurons: NDArray[np.void]
     atoms: NDArray[np.void]
     products: NDArray[np.void]
-    schedule: Polynomial | None = None
+    schedule: Formula | None = None
 
     def to_metadata(self) -> dict[str, str]:
         data = {
@@ -58,7 +58,7 @@ def read_certificate(metadata: Mapping[str, str], variables: int, neurons: int =
     """The network's number of `neurons` limits the tables, which can unpack to far more than the file."""
     with reading("certificate"):
         data = parse(metadata["polyrelu.certificate"])
-        schedule = None if data["schedule"] is None else Polynomial.from_json(data["schedule"], variables)
+        schedule = None if data["schedule"] is None else Formula.from_json(data["schedule"], variables)
         return Certificate(
             _unpack(data["neurons"], NEURON, neurons),
             _unpack(data["atoms"], ATOM, neurons),

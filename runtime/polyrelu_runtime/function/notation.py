@@ -7,8 +7,8 @@ from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from itertools import groupby
 
-from .polynomial import Polynomial
-from .statement import Box, Problem
+from .formula import Formula
+from .problem import Box, Problem
 
 SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly a piece of text binds
 LONG = 24  # characters past which a shortened text rounds a number
@@ -53,8 +53,8 @@ def describe(problem: Problem, width: int | None = 100) -> list[str]:
 
     With no width the text is whole, and shared subexpressions can make it exponentially long.
     """
-    writer = _Writer(problem.polynomial, problem.variables)
-    roots = zip(problem.outputs, problem.polynomial.roots, strict=True)
+    writer = _Writer(problem.formula, problem.variables)
+    roots = zip(problem.outputs, problem.formula.roots, strict=True)
     if width is None:
         return [f"{name} = {''.join(writer.text(root))}" for name, root in roots]
     return [f"{name} = {writer.fitted(root, max(width - len(name) - 3, 20))}" for name, root in roots]
@@ -63,7 +63,7 @@ def describe(problem: Problem, width: int | None = 100) -> list[str]:
 class _Writer:
     """Writes lazily from either end, so the work follows the length of what is shown."""
 
-    def __init__(self, polynomial: Polynomial, variables: Sequence[str]) -> None:
+    def __init__(self, polynomial: Formula, variables: Sequence[str]) -> None:
         self.nodes, self.variables, self.number = polynomial.nodes, variables, number
         # Each node as a power of another, since a power is stored as its multiplications.
         self.powers: list[tuple[int, int]] = []

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
+from ..file.container import FOOTPRINT, MAX_BATCH, Source
+from ..file.statement import Statement, read_statement, reading
 from .backends import Matrix, Session, open_session
-from .container import FOOTPRINT, MAX_BATCH, Source
-from .errors import InputError
 from .points import Gate, as_matrix
-from .statement import Statement, read_statement, reading
 
 # Values in flight at once: few enough to stay in the cache, but more if that leaves too few rows to be fast.
 CHUNK_VALUES, MAX_CHUNK_VALUES, FEW_ROWS = 1 << 21, 1 << 25, 32

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError, listing
+from ..file.statement import Statement
 from .backends import Matrix
-from .errors import InputError, listing
-from .statement import Statement
 
 TILE_VALUES = 1 << 16
 

@@ -19,9 +19,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from ..errors import ProofError
+from ..limits import MAX_DEPTH, MAX_NONZEROS
 from .container import IR_VERSION, MAX_BATCH, OPSET, Layout, Source, not_onnx, read_bytes
-from .errors import ProofError
-from .limits import MAX_DEPTH, MAX_NONZEROS
 from .network import Layer, Network
 
 FLOATS: dict[int, str] = {onnx.TensorProto.FLOAT: "<f4", onnx.TensorProto.DOUBLE: "<f8"}

@@ -12,22 +12,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from .errors import InputError
-from .limits import MAX_NUMBER_BITS, MAX_OUTPUTS, MAX_VARIABLES
-from .polynomial import Polynomial
+from ..errors import InputError
+from ..function.formula import Formula
+from ..function.problem import Box, Problem
+from ..limits import MAX_NUMBER_BITS, MAX_OUTPUTS, MAX_VARIABLES
 
 FORMAT = "1"
-Box = tuple[tuple[Fraction, Fraction], ...]
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Named polynomials on a box. `box` and the polynomial's inputs follow `variables`."""
-
-    variables: tuple[str, ...]
-    box: Box
-    outputs: tuple[str, ...]
-    polynomial: Polynomial
 
 
 @dataclass(frozen=True)
@@ -45,7 +35,7 @@ class Statement:
     clamp: bool = False
 
 
-def to_metadata(statement: Statement, polynomial: Polynomial) -> dict[str, str]:
+def to_metadata(statement: Statement, polynomial: Formula) -> dict[str, str]:
     """The polynomial has a key of its own, so that running a model need not read it."""
     data = vars(statement) | {"box": [[_text(lo), _text(hi)] for lo, hi in statement.box]}
     return {
@@ -108,7 +98,7 @@ def read_statement(metadata: Mapping[str, str]) -> Statement:
 def read_problem(metadata: Mapping[str, str]) -> Problem:
     claim = read_statement(metadata)
     with reading("polynomial"):
-        polynomial = Polynomial.from_json(parse(metadata["polyrelu.polynomial"]), len(claim.variables))
+        polynomial = Formula.from_json(parse(metadata["polyrelu.polynomial"]), len(claim.variables))
         if len(polynomial.roots) != len(claim.outputs):
             raise ValueError("it does not have one root for each output")
     return Problem(claim.variables, claim.box, claim.outputs, polynomial)

@@ -9,8 +9,8 @@ from fractions import Fraction
 from math import isqrt
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from .errors import InputError
-from .limits import MAX_DEGREE, MAX_NODES, MAX_NUMBER_BITS
+from ..errors import InputError
+from ..limits import MAX_DEGREE, MAX_NODES, MAX_NUMBER_BITS
 
 T = TypeVar("T")
 Op = Literal["input", "const", "scale", "add", "mul", "pi", "sqrt", "inverse"]
@@ -27,7 +27,7 @@ class Node(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class Formula:
     """One or more polynomials that share subexpressions. `roots` holds each output's node."""
 
     nodes: tuple[Node, ...]
@@ -77,7 +77,7 @@ class Polynomial:
         return {"nodes": [row(node) for node in self.nodes], "roots": list(self.roots)}
 
     @staticmethod
-    def from_json(data: Any, variables: int) -> Polynomial:
+    def from_json(data: Any, variables: int) -> Formula:
         """Rebuild a polynomial from untrusted JSON, node for node, under the same limits as any other."""
         build = Builder()
         made: list[int] = []
@@ -136,7 +136,7 @@ def pairwise_sum(values: list[Any], add: Callable[[Any, Any], Any] = operator.ad
 
 
 class Builder:
-    """Makes a Polynomial. Equal nodes are shared, rationals are folded, and limits are enforced.
+    """Makes a Formula. Equal nodes are shared, rationals are folded, and limits are enforced.
 
     Scale factors move outside products, so `2*x*y` and `3*x*y` share `x*y`.
     """
@@ -263,12 +263,12 @@ class Builder:
             case "inverse":
                 return self.inverse(args[0])
 
-    def finish(self, roots: Iterable[int]) -> Polynomial:
+    def finish(self, roots: Iterable[int]) -> Formula:
         """The polynomial with these outputs, less the nodes that they do not use."""
         return pruned(self.nodes, list(roots))
 
 
-def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Polynomial:
+def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Formula:
     live = set(roots)
     for k in reversed(range(len(nodes))):
         if k in live:
@@ -276,4 +276,4 @@ def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Polynomial:
     place = {old: new for new, old in enumerate(sorted(live))}
     kept = (nodes[old] for old in place)
     renumbered = tuple(Node(op, tuple([place[a] for a in args]), value) for op, args, value in kept)
-    return Polynomial(renumbered, tuple(place[root] for root in roots))
+    return Formula(renumbered, tuple(place[root] for root in roots))

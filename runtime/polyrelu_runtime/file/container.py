@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from .errors import InputError
-from .files import PathLike
+from ..errors import InputError
+from ..files import PathLike
 
 Source = PathLike | bytes
 Layout = Literal["mlp", "packed"]

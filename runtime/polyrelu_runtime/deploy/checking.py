@@ -11,15 +11,15 @@ from typing import Any
 import flint
 import numpy as np
 
+from ..errors import InputError, PolyreluError, listing
+from ..file.container import Source
+from ..file.modelfile import read
+from ..file.statement import Statement, read_problem, read_statement
+from ..function.exact import fmpq, rationalise
 from .backends import Matrix
-from .container import Source
-from .errors import InputError, PolyreluError, listing
-from .exact import fmpq, rationalise
 from .model import in_chunks, load, require_shape
-from .modelfile import read
 from .points import as_matrix
 from .precision import BF16, FLOAT32, FP16, FULL, NARROW, likely_cause
-from .statement import Statement, read_problem, read_statement
 
 MIN_PROBES, MAX_PROBES = 32, 4096
 WORK = 2_000_000  # probes times the polynomial's operations
@@ -64,7 +64,7 @@ class Probes:
         self.dtype = self._file.network.dtype
         require_shape(self.statement, self._file.shape)
         box = self.statement.box
-        self._polynomial, self._slack = rationalise(read_problem(self._file.metadata).polynomial, box)
+        self._polynomial, self._slack = rationalise(read_problem(self._file.metadata).formula, box)
         self._lo, self._hi = np.array(box, np.float64).T
         self._bound = np.array(self.statement.bound)
 

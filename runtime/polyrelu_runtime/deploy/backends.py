@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .container import Source, not_onnx, read_bytes
-from .errors import InputError, UnmetError
+from ..errors import InputError, UnmetError
+from ..file.container import Source, not_onnx, read_bytes
 
 Matrix = NDArray[np.floating]
 # Providers whose defaults would narrow float32, and the options that stop them.
@@ -44,7 +44,7 @@ def open_session(source: Source, backend: str, providers: Sequence[str] | None) 
         raise InputError(f"unknown backend {backend!r}; choose onnxruntime, {' or '.join(ADAPTERS)}")
     if providers:
         raise InputError(f"providers belong to onnxruntime, not to {backend}")
-    from .modelfile import read
+    from ..file.modelfile import read
 
     file = read(source)
     run = ADAPTERS[backend](read_bytes(source), file.network.dtype)

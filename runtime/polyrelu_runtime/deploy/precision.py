@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..file.network import Network
 from .backends import Matrix
-from .network import Network
 
 
 class Format(NamedTuple):

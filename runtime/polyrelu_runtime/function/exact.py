@@ -9,9 +9,9 @@ from typing import Any
 
 import flint
 
-from .errors import InputError
-from .polynomial import IRRATIONAL, Builder, Polynomial
-from .statement import Box
+from ..errors import InputError
+from .formula import IRRATIONAL, Builder, Formula
+from .problem import Box
 
 PRECISION = 256  # bits kept of an irrational constant
 MOST_BITS = 1 << 20  # of a coefficient in an expansion
@@ -37,7 +37,7 @@ def fraction(value: Any) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-def rationalise(polynomial: Polynomial, box: Box | None = None) -> tuple[Polynomial, list[float]]:
+def rationalise(polynomial: Formula, box: Box | None = None) -> tuple[Formula, list[float]]:
     """Put rationals in place of irrational constants, and of inputs that the box pins to one value.
 
     Also bounds how far that moves each output on the box (on [-1, 1] for each input, without one).
@@ -87,7 +87,7 @@ def _enclose(op: str, value: Any, balls: list[Any], moved: list[Any]) -> tuple[A
     return (flint.arb(value) if op == "const" else flint.arb(0, 1)), zero
 
 
-def enclose(polynomial: Polynomial, point: Sequence[Fraction]) -> list[Any]:
+def enclose(polynomial: Formula, point: Sequence[Fraction]) -> list[Any]:
     """A ball around each output at a point, at FLINT's current precision. Constants may be irrational."""
     balls: list[Any] = []
     for op, args, value in polynomial.nodes:
@@ -99,7 +99,7 @@ def enclose(polynomial: Polynomial, point: Sequence[Fraction]) -> list[Any]:
     return [balls[root] for root in polynomial.roots]
 
 
-def evaluate(polynomial: Polynomial, point: Sequence[Fraction | float]) -> list[Fraction]:
+def evaluate(polynomial: Formula, point: Sequence[Fraction | float]) -> list[Fraction]:
     """Each output of a rational polynomial at a point, exactly."""
     return [fraction(value) for value in polynomial.fold([fmpq(x) for x in point], fmpq)]
 
@@ -136,7 +136,7 @@ class Allowance:
         self.spend((len(a) + len(b)) / 4)
         return a + b
 
-    def expand(self, polynomial: Polynomial, inputs: Sequence[MPoly]) -> list[MPoly]:
+    def expand(self, polynomial: Formula, inputs: Sequence[MPoly]) -> list[MPoly]:
         """Each output of a rational polynomial, with `inputs` substituted."""
 
         def held(value: MPoly) -> _Held:

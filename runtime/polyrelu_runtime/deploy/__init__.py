@@ -1,0 +1,1 @@
+"""Running a model, and testing whether a runtime keeps its bound."""

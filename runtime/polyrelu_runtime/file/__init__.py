@@ -1,0 +1,1 @@
+"""What a model file holds, and its strict reader."""
