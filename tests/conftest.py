@@ -11,6 +11,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs the command line in this process, and gives its exit status and all that it printed."""
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # this process's signals are pytest's
 
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["polyrelu", *map(str, arguments)])

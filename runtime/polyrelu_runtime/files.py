@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from .errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_drafts: ContextVar[ExitStack | None] = ContextVar("drafts", default=None)
 
 
 def is_stdout(path: PathLike) -> bool:
@@ -20,12 +25,12 @@ def is_stdout(path: PathLike) -> bool:
 
 @contextmanager
 def replacing(path: PathLike, *inputs: PathLike | bytes | None) -> Iterator[BinaryIO]:
-    """Open a draft beside `path`, which takes its place only if the block ends without an error.
+    """Open a stream whose bytes take the place of `path` only if the block ends without an error.
 
     `path` may not be a file among `inputs`, and "-" is standard output.
     """
     target = Path(path)
-    try:
+    with _writing(path):
         if is_stdout(target):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -37,7 +42,29 @@ def replacing(path: PathLike, *inputs: PathLike | bytes | None) -> Iterator[Bina
         else:
             if target.exists():
                 _require_replaceable(target, inputs)
-            yield from _draft(target.resolve())
+            target = target.resolve()
+            # The block may be long. Its file has no name, so even a process that is killed leaves nothing.
+            with TemporaryFile(dir=target.parent) as content, together() as drafts:
+                yield content
+                drafts.enter_context(_draft(content, target))
+
+
+@contextmanager
+def together() -> Iterator[ExitStack]:
+    """Hold back every `replacing` in this block, until the outermost such block ends without an error."""
+    with ExitStack() as own:
+        drafts = _drafts.get() or own
+        token = _drafts.set(drafts)
+        try:
+            yield drafts
+        finally:
+            _drafts.reset(token)
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as fault:
@@ -52,14 +79,20 @@ def _require_replaceable(target: Path, inputs: Iterable[PathLike | bytes | None]
         raise InputError(f"cannot write {target}: the file is read-only")
 
 
-def _draft(target: Path) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
-    stream = draft.open("wb")
+@contextmanager
+def _draft(content: BinaryIO, target: Path) -> Iterator[None]:
+    """Copy `content` to a file beside `target` on entry, and rename that to `target` on a clean exit."""
+    draft = target.with_name(f".polyrelu-{os.urandom(8).hex()}.part")  # no other thread or host has it
     try:
-        with stream:
+        with draft.open("xb") as stream:
             if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield stream
-        draft.replace(target)
+                shutil.copymode(target, draft)
+            content.seek(0)
+            shutil.copyfileobj(content, stream)
+            stream.flush()
+            os.fsync(stream.fileno())  # or a crash could leave the new name on an empty file
+        yield
+        with _writing(target):
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

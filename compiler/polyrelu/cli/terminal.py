@@ -10,7 +10,8 @@ from polyrelu_runtime.files import is_stdout
 
 def tell(text: str, output: Path) -> None:
     """Prints a message about `output`, on standard error if it would otherwise run into it."""
-    print(text, file=sys.stderr if is_stdout(output) else sys.stdout)
+    # In one write: a second would fail the command after a reader such as `head` had left.
+    print(f"{text}\n", end="", file=sys.stderr if is_stdout(output) else sys.stdout, flush=True)
 
 
 @contextmanager
