@@ -9,6 +9,7 @@ ORDER = [
     "frontend",
     "identity",
     "ir",
+    "analysis",
     "passes",
     "search",
     "backend",
