@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from polyrelu_runtime.file.modelfile import ModelFile
 from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.file.statement import read_problem, read_statement
-from polyrelu_runtime.function.exact import evaluate, fmpq, fraction, rationalise
+from polyrelu_runtime.function.exact import evaluate, rationalise
+from polyrelu_runtime.function.intervals import fmpq, fraction
 
 Matrix = NDArray[np.floating]
 Runtime = Callable[[Matrix], Matrix]  # [n, variables] in the model's dtype to [n, outputs]

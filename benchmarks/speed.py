@@ -19,7 +19,7 @@ from size import BASELINE, case, table
 import polyrelu
 from polyrelu.ir.target import Target
 from polyrelu.passes.schedule import horner, schedule
-from polyrelu_runtime.function.exact import fraction
+from polyrelu_runtime.function.intervals import fraction
 
 
 def arithmetic(polynomial, variables, dtype):
@@ -30,13 +30,20 @@ def arithmetic(polynomial, variables, dtype):
         nodes.append(helper.make_node(op, inputs, [f"n{len(nodes)}"]))
         return nodes[-1].output[0]
 
+    class Tensor(str):
+        def __add__(self, other):
+            return Tensor(emit("Add", self, other))
+
+        def __mul__(self, other):
+            return Tensor(emit("Mul", self, other))
+
     def number(value):
         constants.append(numpy_helper.from_array(np.array(float(value), dtype), f"c{len(constants)}"))
-        return constants[-1].name
+        return Tensor(constants[-1].name)
 
     columns = [f"x{k}" for k in range(variables)]
     nodes.append(helper.make_node("Split", [emit("Transpose", "x")], columns, axis=0))  # rows are faster
-    outputs = polynomial.fold(columns, number, lambda a, b: emit("Mul", a, b), lambda a, b: emit("Add", a, b))
+    outputs = polynomial.fold(list(map(Tensor, columns)), number)
     outputs = [emit("Add", emit("Mul", "x0", number(0)), y) if y[0] == "c" else y for y in outputs]
     nodes.append(helper.make_node("Concat", outputs, ["rows"], axis=0))
     nodes.append(helper.make_node("Transpose", ["rows"], ["y"]))

@@ -15,7 +15,8 @@ import flint
 from polyrelu_runtime.errors import ProofError, listing
 from polyrelu_runtime.files import PathLike
 from polyrelu_runtime.function import exact
-from polyrelu_runtime.function.formula import IRRATIONAL, Builder, Formula, pruned
+from polyrelu_runtime.function.formula import ARITHMETIC, Builder, Formula, pruned
+from polyrelu_runtime.function.intervals import fmpq
 from polyrelu_runtime.function.notation import number
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof, verify
@@ -119,7 +120,7 @@ def _formal_gaps(a: Problem, b: Problem) -> tuple[Formula, int]:
         made: list[int] = []
         for node in polynomial.nodes:
             args = sorted(made[k] for k in node.args)  # so that the order of terms and factors is lost
-            if node.op in IRRATIONAL:
+            if node.op not in ARITHMETIC:
                 made.append(build.input(len(a.box) + constants.setdefault((node.op, *args), len(constants))))
             else:
                 made.append(build.apply(node, args))
@@ -138,12 +139,9 @@ def _residues(polynomial: Formula, inputs: int) -> list[int]:
     prime = 0
     while not flint.fmpz(prime).is_probable_prime():
         prime = secrets.randbits(255) | 1 << 255
-    return polynomial.fold(
-        [secrets.randbelow(prime) for _ in range(inputs)],
-        lambda value: value.numerator * pow(value.denominator, -1, prime) % prime,
-        lambda a, b: a * b % prime,
-        lambda a, b: (a + b) % prime,
-    )
+    field = flint.fmpz_mod_ctx(prime)
+    point = [field(secrets.randbelow(prime)) for _ in range(inputs)]
+    return list(map(int, polynomial.fold(point, lambda value: field(value.numerator) / value.denominator)))
 
 
 def _confirm_close(proof: Proof, meant: Problem, k: int) -> None:
@@ -151,13 +149,13 @@ def _confirm_close(proof: Proof, meant: Problem, k: int) -> None:
     found = proof.problem
     pair = [_outputs(problem.formula, [k]) for problem in (found, meant)]
     witness = _witness(found, pair)
-    if witness or not any(node.op in IRRATIONAL for polynomial in pair for node in polynomial.nodes):
+    if witness or all(polynomial.is_rational for polynomial in pair):
         raise ProofError(_different(found, k) + witness)
     (a, (moved_a,)), (b, (moved_b,)) = (exact.rationalise(polynomial, found.box) for polynomial in pair)
     bound = Fraction(proof.statement.bound[k])
     room = min(NEGLIGIBLE * bound, bound - Fraction(proof.proven[k]))
     with suppress(exact.TooLargeError):
-        if max(moved_a, moved_b) < room / 4 and distance(a, b, found.box)[0] < exact.fmpq(room / 2):
+        if max(moved_a, moved_b) < room / 4 and distance(a, b, found.box)[0] < fmpq(room / 2):
             return
     raise ProofError(
         f"cannot decide whether the model's {found.outputs[k]} is the polynomial given: their irrational "
@@ -172,7 +170,9 @@ def _witness(problem: Problem, pair: Sequence[Formula]) -> str:
     for bits in (256, 2048, 1 << 16)[: 3 if nodes < 2000 else 2 if nodes < 200_000 else 1]:
         point = [lo + (hi - lo or 1) * Fraction(random.randrange(1, 1000), 1000) for lo, hi in problem.box]
         with flint.ctx.workprec(bits):
-            (a,), (b,) = (exact.enclose(polynomial, point) for polynomial in pair)
+            (a,), (b,) = (
+                exact.balls_at(polynomial, [flint.arb(fmpq(x)) for x in point]) for polynomial in pair
+            )
             if not a.overlaps(b):
                 place = listing(
                     f"{name}={number(x)}" for name, x in zip(problem.variables, point, strict=True)

@@ -20,7 +20,7 @@ from polyrelu.passes.quadratic import square_lazily
 from polyrelu.passes.routing import Router, share
 from polyrelu.passes.shapes import Operand, menu
 from polyrelu.passes.square import square
-from polyrelu_runtime.function.exact import fraction
+from polyrelu_runtime.function.intervals import fraction
 
 MIXED = "3*x^4*y - x*y*z + 2*y^3 - z^2 + x^2*z^2 - x + 5"
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from numpy.polynomial.chebyshev import chebgrid2d
 
-from polyrelu_runtime.function.exact import Allowance, fmpq, ring
+from polyrelu_runtime.function.exact import Allowance, ring
+from polyrelu_runtime.function.intervals import fmpq
 from polyrelu_runtime.proof.chebyshev import terms_of, to_chebyshev, to_monomials
 from polyrelu_runtime.proof.piecewise import Bounder
 from polyrelu_runtime.proof.steps import Steps, bound_steps

@@ -119,7 +119,7 @@ def squarings(start, times):
         ([["__import__", "os"]], "malformed"),
         ([["const", "1/0"]], "malformed"),
         ([["input", 0], ["sqrt", 0]], "not a polynomial"),
-        ([["pi"], ["scale", 0, "-1/1"], ["sqrt", 1]], "square root of a negative"),
+        ([["pi"], ["scale", 0, "-1/1"], ["sqrt", 1]], "outside its domain"),
         (squarings([["input", 0]], 14), "degree passes the limit"),
         (squarings([["const", "3/1"]], 200), "constant factors"),
         ([["const", f"{3**25000:x}/1"], ["add", *[0] * 100_000]], "too many very long numbers"),

@@ -11,6 +11,7 @@ import numpy as np
 
 from polyrelu_runtime.function import exact
 from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.intervals import fmpq, fraction
 from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
 from polyrelu_runtime.proof.subdivision import Series, negligible
 
@@ -28,7 +29,7 @@ DEEPEST_MONOMIALS = 16  # past this degree the monomial basis is too ill conditi
 def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
     target = request.target
     if target.monomials and all(
-        sum(map(abs, terms.values())) <= exact.fmpq(eps)
+        sum(map(abs, terms.values())) <= fmpq(eps)
         for terms, eps in zip(target.monomials, request.eps, strict=True)
     ):
         zero = orders.schedule([{}] * len(request.eps), orders.rows, None)
@@ -42,7 +43,7 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
 
 
 def _fractions(outputs: Sequence[Terms]) -> list[orders.Terms]:
-    return [{key: exact.fraction(value) for key, value in terms.items()} for terms in outputs]
+    return [{key: fraction(value) for key, value in terms.items()} for terms in outputs]
 
 
 def _product_by_product(
@@ -93,7 +94,7 @@ def _small(request: Request) -> Iterator[Candidate]:
     for series in _economised(request):
         allowance = exact.Allowance(np.inf, exact.ring(1))
         whole = series == target.series
-        exactly = [{key: exact.fmpq(value) for key, value in terms.items()} for terms in series]
+        exactly = [{key: fmpq(value) for key, value in terms.items()} for terms in series]
         options: list[tuple[str, orders.Order, list[Terms]]] = [
             ("Chebyshev division", orders.chebyshev_division, exactly)
         ]

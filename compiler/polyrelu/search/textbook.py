@@ -11,7 +11,7 @@ from time import perf_counter
 import numpy as np
 
 from polyrelu_runtime.errors import InputError, UnmetError
-from polyrelu_runtime.function import exact
+from polyrelu_runtime.function.intervals import fraction
 from polyrelu_runtime.limits import MAX_DEPTH
 from polyrelu_runtime.proof.chebyshev import Key
 
@@ -65,7 +65,7 @@ def theorem(target: Target, eps: Sequence[float] | None, eta: float | None) -> T
         raise UnmetError(
             "the textbook strategy needs every monomial, and there are too many; use the best strategy"
         )
-    outputs = [{key: exact.fraction(value) for key, value in terms.items()} for terms in expanded]
+    outputs = [{key: fraction(value) for key, value in terms.items()} for terms in expanded]
     sizes = [sum(map(abs, terms.values()), Fraction(0)) for terms in outputs]
     degrees = [max(map(orders.degree, terms), default=0) for terms in outputs]
     if eps is None:

@@ -9,7 +9,7 @@ import flint
 import numpy as np
 
 from polyrelu_runtime.deploy.model import load
-from polyrelu_runtime.function.exact import fmpq
+from polyrelu_runtime.function.intervals import fmpq
 from polyrelu_runtime.proof import Proof
 
 from ..ir.sampling import Floats, box_points

@@ -15,7 +15,8 @@ from ..errors import InputError, PolyreluError, listing
 from ..file.container import Source
 from ..file.modelfile import read
 from ..file.statement import Statement, read_problem, read_statement
-from ..function.exact import fmpq, rationalise
+from ..function.exact import rationalise
+from ..function.intervals import fmpq
 from .backends import Matrix
 from .model import in_chunks, load, require_shape
 from .points import as_matrix

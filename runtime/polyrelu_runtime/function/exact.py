@@ -1,19 +1,22 @@
-"""Exact work on polynomials: rational stand-ins, values at a point, and expansion."""
+"""Exact work on formulas: rational stand-ins, values at a point, and expansion."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial
 from math import comb, prod
 from typing import Any
 
 import flint
+import numpy as np
 
 from ..errors import InputError
-from .formula import IRRATIONAL, Builder, Formula
+from ..limits import MAX_VARIABLES
+from .formula import ARITHMETIC, Builder, Formula, no_call
+from .intervals import PRECISION, fmpq, fraction, on_balls
 from .problem import Box
 
-PRECISION = 256  # bits kept of an irrational constant
 MOST_BITS = 1 << 20  # of a coefficient in an expansion
 MOST_TERMS = 2_000_000  # of one expansion
 MOST_BYTES = 1e9  # of the expansions that are alive at once
@@ -29,74 +32,72 @@ def afford(condition: object) -> None:
         raise TooLargeError
 
 
-def fmpq(value: Fraction | float) -> Any:
-    return flint.fmpq(*value.as_integer_ratio())
+def pinned(formula: Formula, box: Box) -> Formula:
+    """With a constant in place of each input whose range is one point."""
+    if all(lo < hi for lo, hi in box):
+        return formula
+    build = Builder()
+    made = build.copy(
+        formula, [build.input(i) if lo < hi else build.const(lo) for i, (lo, hi) in enumerate(box)]
+    )
+    return build.finish(made[root] for root in formula.roots)
 
 
-def fraction(value: Any) -> Fraction:
-    return Fraction(int(value.p), int(value.q))
-
-
-def rationalise(polynomial: Formula, box: Box | None = None) -> tuple[Formula, list[float]]:
-    """Put rationals in place of irrational constants, and of inputs that the box pins to one value.
+def rationalise(formula: Formula, box: Box | None = None) -> tuple[Formula, list[float]]:
+    """Pin the inputs and, if that leaves a polynomial, put rationals in place of its irrational constants.
 
     Also bounds how far that moves each output on the box (on [-1, 1] for each input, without one).
     """
-    pinned = {i: lo for i, (lo, hi) in enumerate(box or ()) if lo == hi}
-    if not pinned and not any(node.op in IRRATIONAL for node in polynomial.nodes):
-        return polynomial, [0.0] * len(polynomial.roots)
+    formula = pinned(formula, box or ())
+    if formula.is_rational or not formula.is_polynomial:
+        return formula, [0.0] * len(formula.roots)
     build, made = Builder(), list[int]()
     # Each ball holds its node's value at every point, with true constants or with their stand-ins.
     balls: list[Any] = []
     moved: list[Any] = []
     with flint.ctx.workprec(PRECISION):
-        for node in polynomial.nodes:
+        for node in formula.nodes:
             op, args, value = node
             ball, shift = _enclose(op, fmpq(value), [balls[a] for a in args], [moved[a] for a in args])
             if op == "input" and box:
                 ball = flint.arb(fmpq(box[int(value)][0])).union(flint.arb(fmpq(box[int(value)][1])))
             if not ball.is_finite():
-                raise InputError("a constant divides by zero, or takes the square root of a negative number")
-            if op in IRRATIONAL:
+                raise InputError("a constant divides by zero, or takes a function outside its domain")
+            if op in ARITHMETIC:
+                made.append(build.apply(node, [made[a] for a in args]))
+            else:
                 mantissa, exponent = ball.mid().man_exp()
                 if abs(exponent) > 100 * PRECISION:
                     raise InputError("a constant is too large or too small")
                 made.append(build.const(int(mantissa) * Fraction(2) ** int(exponent)))
-            elif op == "input" and value in pinned:
-                made.append(build.const(pinned[int(value)]))
-            else:
-                made.append(build.apply(node, [made[a] for a in args]))
             balls.append(ball)
             moved.append(shift)
-        errors = [2 * float(moved[root].abs_upper()) + 5e-324 for root in polynomial.roots]
-    return build.finish(made[root] for root in polynomial.roots), errors
+        errors = [2 * float(moved[root].abs_upper()) + 5e-324 for root in formula.roots]
+    return build.finish(made[root] for root in formula.roots), errors
 
 
 def _enclose(op: str, value: Any, balls: list[Any], moved: list[Any]) -> tuple[Any, Any]:
     """A node's ball, and a bound on how far the stand-ins move it, from those of its operands."""
     zero = flint.arb(0)
-    if op in IRRATIONAL:
-        ball = flint.arb.pi() if op == "pi" else balls[0].sqrt() if op == "sqrt" else 1 / balls[0]
-        return ball, ball.rad()
     if op == "mul":
         return balls[0] * balls[1], balls[0].abs_upper() * moved[1] + balls[1].abs_upper() * moved[0]
     if op == "add":
         return sum(balls, zero), sum(moved, zero)
     if op == "scale":
         return balls[0] * value, moved[0] * abs(value)
-    return (flint.arb(value) if op == "const" else flint.arb(0, 1)), zero
+    if op in ("const", "input"):
+        return (flint.arb(value) if op == "const" else flint.arb(0, 1)), zero
+    ball = on_balls(op, *balls)
+    return ball, ball.rad()
 
 
-def enclose(polynomial: Formula, point: Sequence[Fraction]) -> list[Any]:
-    """A ball around each output at a point, at FLINT's current precision. Constants may be irrational."""
-    balls: list[Any] = []
-    for op, args, value in polynomial.nodes:
-        read = [balls[a] for a in args]
-        is_input = op == "input"
-        balls.append(
-            flint.arb(fmpq(point[int(value)])) if is_input else _enclose(op, fmpq(value), read, read)[0]
-        )
-    return [balls[root] for root in polynomial.roots]
+def balls_at(formula: Formula, point: Sequence[Any]) -> list[Any]:
+    """A ball around each output, at FLINT's precision. A coordinate is a ball, or an array of them."""
+
+    def call(op: str, *operands: Any) -> Any:
+        return np.frompyfunc(partial(on_balls, op), len(operands), 1)(*operands) if operands else on_balls(op)
+
+    return formula.fold(point, lambda value: flint.arb(fmpq(value)), call)
 
 
 def evaluate(polynomial: Formula, point: Sequence[Fraction | float]) -> list[Fraction]:
@@ -136,8 +137,10 @@ class Allowance:
         self.spend((len(a) + len(b)) / 4)
         return a + b
 
-    def expand(self, polynomial: Formula, inputs: Sequence[MPoly]) -> list[MPoly]:
-        """Each output of a rational polynomial, with `inputs` substituted."""
+    def expand(
+        self, formula: Formula, inputs: Sequence[MPoly], call: Callable[..., MPoly] = no_call
+    ) -> list[MPoly]:
+        """Each output, with `inputs` substituted. Without `call`, it must be a rational polynomial."""
 
         def held(value: MPoly) -> _Held:
             size, denominator = sum(map(abs, value.coeffs()), flint.fmpq(0)), flint.fmpz(1)
@@ -145,7 +148,11 @@ class Allowance:
                 denominator = denominator.lcm(coefficient.q)
             return _Held(self, value, size.p.bit_length() - size.q.bit_length() + 1, denominator)
 
-        roots = polynomial.fold(list(map(held, inputs)), lambda c: held(self.context.constant(fmpq(c))))
+        roots = formula.fold(
+            list(map(held, inputs)),
+            lambda number: held(self.context.constant(fmpq(number))),
+            lambda op, *operands: held(call(op, *(operand.value for operand in operands))),
+        )
         return [root.value for root in roots]
 
 
@@ -193,3 +200,21 @@ def _possible_terms(a: MPoly, b: MPoly) -> int:
 def unit_inputs(box: Box, context: Any) -> list[MPoly]:
     """x = centre + radius * u for each side of the box, with u the ring's first generators."""
     return [context.gen(i) * fmpq((hi - lo) / 2) + fmpq((hi + lo) / 2) for i, (lo, hi) in enumerate(box)]
+
+
+def differences(a: Formula, b: Formula, inputs: int, work: float) -> list[MPoly]:
+    """Each output's a - b, expanded, with each distinct call of a function as one more variable.
+
+    Where that is zero, the two are equal wherever both are defined.
+    """
+    calls = sum(node.op not in ARITHMETIC for formula in (a, b) for node in formula.nodes)
+    afford(calls <= MAX_VARIABLES)
+    allowance = Allowance(work, ring(inputs + calls))
+    variables, known = allowance.context.gens(), dict[tuple[str, ...], int]()
+
+    def call(op: str, *operands: MPoly) -> MPoly:
+        allowance.spend(16 * sum(map(len, operands)))
+        return variables[inputs + known.setdefault((op, *map(str, operands)), len(known))]
+
+    left, right = (allowance.expand(formula, variables[:inputs], call) for formula in (a, b))
+    return [allowance.add(p, -q) for p, q in zip(left, right, strict=True)]

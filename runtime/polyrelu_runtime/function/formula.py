@@ -1,4 +1,4 @@
-"""Polynomials as flat lists of nodes with exact numbers, so that nothing here parses text."""
+"""Formulas as flat lists of nodes with exact numbers, so that nothing here parses text."""
 
 from __future__ import annotations
 
@@ -6,63 +6,86 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from math import isqrt
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import InputError
 from ..limits import MAX_DEGREE, MAX_NODES, MAX_NUMBER_BITS
+from .operations import MAXIMA, OPERATIONS
 
 T = TypeVar("T")
-Op = Literal["input", "const", "scale", "add", "mul", "pi", "sqrt", "inverse"]
-IRRATIONAL = ("pi", "sqrt", "inverse")  # the last two take a constant
+ARITHMETIC = frozenset({"input", "const", "scale", "add", "mul"})  # any other node is pi, or in OPERATIONS
 NUMBER_WORK = 5e12  # the sum of each number's bits squared: what folding them may cost in all
+
+
+def no_call(op: str, *operands: Any) -> Any:
+    raise ValueError(f"{op} has no value in this ring")
 
 
 class Node(NamedTuple):
     """One operation on earlier nodes. `value` is an input's position, a constant or a scale factor."""
 
-    op: Op
+    op: str
     args: tuple[int, ...] = ()
     value: Fraction | int = 0
+
+    def evaluate(
+        self,
+        inputs: Sequence[T],
+        operands: list[Any],
+        number: Callable[[Fraction], T],
+        call: Callable[..., T] = no_call,
+    ) -> Any:
+        """In any ring. `number` makes an element of a rational, and `call(op, *operands)` any other."""
+        op, _, value = self
+        if op == "mul":
+            return operands[0] * operands[1]
+        if op == "scale":
+            return operands[0] * number(_fraction(value))
+        if op == "add":
+            return pairwise_sum(operands)
+        if op == "input":
+            return inputs[int(value)]
+        return number(_fraction(value)) if op == "const" else call(op, *operands)
 
 
 @dataclass(frozen=True)
 class Formula:
-    """One or more polynomials that share subexpressions. `roots` holds each output's node."""
+    """One or more expressions that share their parts. `roots` holds each output's node."""
 
     nodes: tuple[Node, ...]
     roots: tuple[int, ...]
 
-    def fold(
-        self,
-        inputs: Sequence[T],
-        number: Callable[[Fraction], T],
-        multiply: Callable[[Any, Any], T] = operator.mul,
-        add: Callable[[Any, Any], T] = operator.add,
-    ) -> list[T]:
-        """Evaluate each output in any ring. `number` makes a ring element of a rational.
+    @cached_property
+    def varies(self) -> list[bool]:
+        """Whether each node reads an input."""
+        found: list[bool] = []
+        for op, args, _ in self.nodes:
+            found.append(op == "input" or any(found[a] for a in args))
+        return found
 
-        Irrational constants must be gone: `exact.rationalise` replaces them.
-        """
+    @cached_property
+    def is_rational(self) -> bool:
+        """Whether it is a polynomial with rational coefficients, as it is written."""
+        return all(node.op in ARITHMETIC for node in self.nodes)
+
+    @property
+    def is_polynomial(self) -> bool:
+        return self.is_rational or all(
+            node.op in ARITHMETIC or not varies for node, varies in zip(self.nodes, self.varies, strict=True)
+        )
+
+    def fold(
+        self, inputs: Sequence[T], number: Callable[[Fraction], T], call: Callable[..., T] = no_call
+    ) -> list[T]:
+        """Each output, by `Node.evaluate`. A value is let go once its last reader has it."""
         last_use = {arg: k for k, node in enumerate(self.nodes) for arg in node.args}
         last_use.update(dict.fromkeys(self.roots, -1))
         values: list[Any] = []
-        for k, (op, args, value) in enumerate(self.nodes):
-            result: Any
-            if op == "mul":
-                result = multiply(values[args[0]], values[args[1]])
-            elif op == "scale":
-                result = multiply(values[args[0]], number(Fraction(value)))
-            elif op == "add":
-                result = pairwise_sum([values[arg] for arg in args], add)
-            elif op == "input":
-                result = inputs[int(value)]
-            elif op == "const":
-                result = number(Fraction(value))
-            else:
-                raise ValueError(f"cannot fold the irrational node {op}")
-            values.append(result)
-            for arg in args:
+        for k, node in enumerate(self.nodes):
+            values.append(node.evaluate(inputs, [values[arg] for arg in node.args], number, call))
+            for arg in node.args:
                 if last_use[arg] == k:
                     values[arg] = None
         return [values[root] for root in self.roots]
@@ -78,14 +101,14 @@ class Formula:
 
     @staticmethod
     def from_json(data: Any, variables: int) -> Formula:
-        """Rebuild a polynomial from untrusted JSON, node for node, under the same limits as any other."""
+        """Rebuild a formula from untrusted JSON, node for node, under the same limits as any other."""
         build = Builder()
         made: list[int] = []
         factors: dict[int, int] = {}  # in each product of constants, which has no degree to limit it
 
         def earlier(k: Any) -> int:
             if type(k) is not int or not 0 <= k < len(made):
-                raise InputError(f"node {len(made)} of the polynomial reads a node that is not before it")
+                raise InputError(f"node {len(made)} of the formula reads a node that is not before it")
             return made[k]
 
         def rational(text: str) -> Fraction:
@@ -115,12 +138,10 @@ class Formula:
                     made.append(build.const(rational(text)))
                 case ["pi"]:
                     made.append(build.pi())
-                case ["sqrt", a]:
-                    made.append(build.sqrt(earlier(a)))
-                case ["inverse", a]:
-                    made.append(build.inverse(earlier(a)))
+                case [str(op), *args] if op in OPERATIONS and len(args) == OPERATIONS[op].arity:
+                    made.append(build.call(op, *map(earlier, args)))
                 case _:
-                    raise InputError(f"node {len(made)} of the polynomial is malformed")
+                    raise InputError(f"node {len(made)} of the formula is malformed")
         return build.finish(map(earlier, data["roots"]))
 
 
@@ -143,7 +164,7 @@ class Builder:
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.degrees: list[int] = []  # as written: cancellation is not noticed
+        self.degrees: list[int] = []  # as written, with a function of a variable counted as a variable
         self._seen: dict[tuple[Any, ...], int] = {}  # by whole numbers, which hash far faster than fractions
         self._work = 0
 
@@ -155,13 +176,13 @@ class Builder:
             raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
         self._work += bits * bits
         if self._work > NUMBER_WORK:
-            raise InputError("the polynomial has too many very long numbers")
+            raise InputError("the formula has too many very long numbers")
         index = self._seen.setdefault((op, args, top, bottom), len(self.nodes))
         if index == len(self.nodes):
             if degree > MAX_DEGREE:
                 raise InputError(f"the degree passes the limit of {MAX_DEGREE:,}")
             if index >= MAX_NODES:
-                raise InputError(f"the polynomial passes the limit of {MAX_NODES:,} operations")
+                raise InputError(f"the formula passes the limit of {MAX_NODES:,} operations")
             self.nodes.append(node)
             self.degrees.append(degree)
         return index
@@ -226,22 +247,22 @@ class Builder:
     def pi(self) -> int:
         return self._node(Node("pi"), 0)
 
+    def call(self, op: str, *args: int) -> int:
+        """A function from OPERATIONS. On rationals, those with a plain rational value are folded."""
+        numbers = [number for number in map(self.rational, args) if number is not None]
+        if len(numbers) == len(args) and (value := _rational_value(op, numbers)) is not None:
+            return self.const(value)
+        return self._node(Node(op, args), int(any(self.degrees[a] for a in args)))
+
     def sqrt(self, a: int) -> int:
         if self.degrees[a]:
             raise InputError("the square root of a variable is not a polynomial")
-        if (value := self.rational(a)) is not None:
-            if value < 0:
-                raise InputError("the square root of a negative number is not real")
-            if (root := Fraction(isqrt(value.numerator), isqrt(value.denominator))) ** 2 == value:
-                return self.const(root)
-        return self._node(Node("sqrt", (a,)), 0)
+        return self.call("sqrt", a)
 
     def inverse(self, a: int) -> int:
         if self.degrees[a]:
             raise InputError("division by a variable is not a polynomial")
-        if (value := self.rational(a)) == 0:
-            raise InputError("division by zero")
-        return self._node(Node("inverse", (a,)), 0) if value is None else self.const(1 / value)
+        return self.call("inverse", a)
 
     def apply(self, node: Node, args: Sequence[int]) -> int:
         """Make a node like `node`, with other operands."""
@@ -256,16 +277,38 @@ class Builder:
                 return self.input(int(node.value))
             case "const":
                 return self.const(node.value)
-            case "pi":
-                return self.pi()
-            case "sqrt":
-                return self.sqrt(args[0])
-            case "inverse":
-                return self.inverse(args[0])
+        return self.pi() if node.op == "pi" else self.call(node.op, *args)
+
+    def copy(self, formula: Formula, inputs: Sequence[int] | None = None) -> list[int]:
+        """Each of a formula's nodes, made again here, with these nodes in place of its inputs."""
+        made: list[int] = []
+        for node in formula.nodes:
+            if inputs is not None and node.op == "input":
+                made.append(inputs[int(node.value)])
+            else:
+                made.append(self.apply(node, [made[a] for a in node.args]))
+        return made
 
     def finish(self, roots: Iterable[int]) -> Formula:
-        """The polynomial with these outputs, less the nodes that they do not use."""
+        """The formula with these outputs, less the nodes that they do not use."""
         return pruned(self.nodes, list(roots))
+
+
+def _rational_value(op: str, numbers: Sequence[Fraction]) -> Fraction | None:
+    value = numbers[0]
+    if op in MAXIMA:
+        sign, left, right = MAXIMA[op]
+        return sign * max(left * value, right * numbers[-1])
+    if op == "inverse":
+        if not value:
+            raise InputError("division by zero")
+        return 1 / value
+    if op == "sqrt":
+        if value < 0:
+            raise InputError("the square root of a negative number is not real")
+        root = Fraction(isqrt(value.numerator), isqrt(value.denominator))
+        return root if root**2 == value else None
+    return None
 
 
 def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Formula:

@@ -1,4 +1,4 @@
-"""Polynomials, boxes and numbers as text for people. The compiler reads the full text back unchanged."""
+"""Formulas, boxes and numbers as text for people. The compiler reads the full text back unchanged."""
 
 from __future__ import annotations
 
@@ -60,11 +60,15 @@ def describe(problem: Problem, width: int | None = 100) -> list[str]:
     return [f"{name} = {writer.fitted(root, max(width - len(name) - 3, 20))}" for name, root in roots]
 
 
+def describe_node(formula: Formula, k: int, variables: Sequence[str], width: int = 60) -> str:
+    return _Writer(formula, variables).fitted(k, width)
+
+
 class _Writer:
     """Writes lazily from either end, so the work follows the length of what is shown."""
 
-    def __init__(self, polynomial: Formula, variables: Sequence[str]) -> None:
-        self.nodes, self.variables, self.number = polynomial.nodes, variables, number
+    def __init__(self, formula: Formula, variables: Sequence[str]) -> None:
+        self.nodes, self.variables, self.number = formula.nodes, variables, number
         # Each node as a power of another, since a power is stored as its multiplications.
         self.powers: list[tuple[int, int]] = []
         for k, (op, args, _) in enumerate(self.nodes):
@@ -125,6 +129,8 @@ class _Writer:
         args, size = self.nodes[k].args, abs(Fraction(self.nodes[k].value))
         if not args:
             return [self.number(size)]
+        if size != 1 and self.nodes[args[0]].op == "inverse" and "/" not in self.number(size):
+            return [self.number(size), "/", (self.nodes[args[0]].args[0], POWER)]
         return [(args[0], PRODUCT)] if size == 1 else [self.number(size), "*", (args[0], PRODUCT)]
 
     def _pieces(self, k: int) -> tuple[int, list[Piece]]:
@@ -132,14 +138,21 @@ class _Writer:
         base, exponent = self.powers[k]
         if exponent > 1:
             return POWER, [(base, ATOM), f"^{exponent}"]
+        if op == "mul" and self.nodes[args[1]].op == "inverse" and self.powers[args[1]][1] == 1:
+            return PRODUCT, [(args[0], PRODUCT), "/", (self.nodes[args[1]].args[0], POWER)]
         if op == "mul":
             return PRODUCT, [(args[0], PRODUCT), "*", (args[1], PRODUCT)]
         if op == "input":
             return ATOM, [self.variables[int(value)]]
         if op == "pi":
             return ATOM, ["π" if {"pi", "p"} & set(self.variables) else "pi"]
-        if op == "sqrt":
-            return ATOM, ["sqrt(", (args[0], SUM), ")"]
+        if op == "pow":
+            return POWER, [(args[0], ATOM), "^", (args[1], ATOM)]
         if op == "inverse":
             return PRODUCT, ["1/", (args[0], POWER)]
-        return PRODUCT, ["-" * (value < 0), *self._scaled(k)]
+        if op == "const" and value >= 0 and not set(text := self.number(value)) & set("/e"):
+            return ATOM, [text]
+        if op in ("const", "scale"):
+            return PRODUCT, ["-" * (value < 0), *self._scaled(k)]
+        operands: list[Piece] = [piece for a in args for piece in (", ", (a, SUM))]
+        return ATOM, [f"{op}(", *operands[1:], ")"]

@@ -14,8 +14,9 @@ from ..file.certificate import Certificate, read_certificate
 from ..file.network import Network
 from ..file.statement import Statement, read_problem, read_statement
 from ..files import PathLike
-from ..function.exact import TooLargeError, fmpq, rationalise
+from ..function.exact import TooLargeError, rationalise
 from ..function.formula import Formula, Node
+from ..function.intervals import fmpq
 from ..function.problem import Problem
 from .arithmetic import EXACT, TINY, UP, Arithmetic, Floats, require
 from .expansion import bound_by_expansion
@@ -77,6 +78,7 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     certificate = read_certificate(file.metadata, len(problem.box), network.neurons)
     box, schedule = problem.box, certificate.schedule
     polynomial, moved = rationalise(problem.formula, box)
+    require(polynomial.is_rational, "the formula is not a polynomial")
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
             program, _ = sweep(network, certificate, box, statement.clamp, Arithmetic.of(network.dtype))

@@ -13,8 +13,9 @@ from collections import defaultdict
 from heapq import heappop, heappush
 from math import fsum
 
-from ..function.exact import MOST_TERMS, Allowance, MPoly, afford, fmpq, ring, unit_inputs
+from ..function.exact import MOST_TERMS, Allowance, MPoly, afford, ring, unit_inputs
 from ..function.formula import Formula, pairwise_sum
+from ..function.intervals import fmpq
 from ..function.problem import Box
 from .arithmetic import TINY, ULP, UP, require
 from .chebyshev import Terms, polynomial_of, terms_of, to_chebyshev, to_monomials

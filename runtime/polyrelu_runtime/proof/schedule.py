@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..function.exact import Allowance, MPoly, TooLargeError, afford, fmpq, ring, unit_inputs
-from ..function.formula import IRRATIONAL, Formula
+from ..function.exact import Allowance, MPoly, TooLargeError, afford, ring, unit_inputs
+from ..function.formula import ARITHMETIC, Formula
+from ..function.intervals import fmpq
 from ..function.problem import Box
 from .arithmetic import TINY, UP, require
 from .program import RangeError, SquareProgram
@@ -56,7 +57,7 @@ def bound_by_schedule(
         rows[node].append(row)
     walk, values, one = Walk(program, len(schedule.nodes)), list[Value](), fmpq(1)
     for k, (op, args, number) in enumerate(schedule.nodes):
-        require(op not in IRRATIONAL, "the schedule holds an irrational constant")
+        require(op in ARITHMETIC, "the schedule holds an irrational constant")
         if op == "mul":
             values.append(walk.product(values[args[0]], values[args[1]], rows.pop(k, ())))
         elif op in ("scale", "add"):

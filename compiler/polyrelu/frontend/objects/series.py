@@ -75,7 +75,7 @@ def _rebased(
     """Chebyshev coefficients in u of a series in t = scale * u + offset."""
     import flint
 
-    from polyrelu_runtime.function.exact import fmpq, fraction
+    from polyrelu_runtime.function.intervals import fmpq, fraction
 
     if len(weights) > MAX_SERIES + 1:
         raise InputError(f"the degree passes the limit of {MAX_SERIES:,} for a series that changes basis")

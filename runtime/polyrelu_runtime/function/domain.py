@@ -1,0 +1,201 @@
+"""Whether a formula is defined and bounded on the whole of its box."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import lru_cache
+from math import ceil, floor
+
+from ..errors import InputError, listing
+from .formula import Formula, Node, pruned
+from .intervals import Interval, UndefinedError, enclose, fraction, on_intervals
+from .notation import describe_node, number
+from .operations import ANY, OPERATIONS
+from .problem import Box, Problem
+
+WORK = 150_000  # operations on intervals after the first look at the whole box: a few seconds
+FINEST = Fraction(1, 2**64)  # of a side, below which halving it again is of no use
+
+
+def has_limits(op: str) -> bool:
+    """Whether some real operand is not allowed."""
+    row = OPERATIONS.get(op)
+    if row is None:
+        return False
+    return row.domain != ANY or row.pole_at_zero or (row.phase is not None and row.image == ANY)
+
+
+@lru_cache(8)
+def require_defined(problem: Problem) -> None:
+    """Raises InputError, with the part and a point, unless every function's operands are allowed."""
+    limited = [k for k, node in enumerate(problem.formula.nodes) if has_limits(node.op)]
+    if not limited:
+        return
+    search = _Search(pruned(problem.formula.nodes, limited), problem)
+    pending = [problem.box]
+    while pending:
+        box = pending.pop()
+        if (doubt := search.first_doubt(box)) is not None:
+            search.refute(box)
+            for half in search.halves(box, doubt):
+                search.refute(half)  # or a search along the edge of a bad region might never step into it
+                pending.append(half)
+
+
+def _allowed(node: Node, operands: Sequence[Interval]) -> Interval | None:
+    """The function's range, if all these operands are allowed."""
+    first = operands[0]
+    inside = first.clipped(OPERATIONS[node.op].domain)
+    with suppress(UndefinedError):
+        if (inside.lo, inside.hi) == (first.lo, first.hi):
+            return on_intervals(node.op, *operands)
+    return None
+
+
+class _Search:
+    def __init__(self, formula: Formula, problem: Problem) -> None:
+        self.formula, self.problem = formula, problem
+        self.left = WORK + len(formula.nodes)
+
+    def first_doubt(self, box: Box) -> int | None:
+        """The first node that may be undefined in the box."""
+        values: list[Interval] = []
+        sides = [Interval.between(*side) for side in box]
+        self.left -= len(self.formula.nodes)
+        for k, node in enumerate(self.formula.nodes):
+            operands = [values[a] for a in node.args]
+            if node.op not in OPERATIONS:
+                values.append(node.evaluate(sides, operands, Interval.point, on_intervals))
+                continue
+            value = _allowed(node, operands)
+            if value is None:
+                value = _allowed(node, [self._narrowed(node.args[0], values, box), *operands[1:]])
+            if value is None:
+                return k
+            values.append(value)
+        return None
+
+    def _narrowed(self, k: int, values: Sequence[Interval], box: Box) -> Interval:
+        """A node's range again, from its slopes: at the ends where it is monotone, and by the mean value."""
+        part, (lo, hi) = pruned(self.formula.nodes, [k]), (values[k].lo, values[k].hi)
+        inputs = [int(node.value) for node in part.nodes if node.op == "input"]
+        slopes = {i: slope for i in inputs if self.left > 0 and (slope := self._slope(k, i, values))}
+        for sign in (1, -1):
+            sides, change = [Interval.between(*side) for side in box], Interval.point(0)
+            for i, slope in slopes.items():
+                if slope.lo >= 0 or slope.hi <= 0:
+                    lowest_first = (slope.lo >= 0) == (sign > 0)
+                    sides[i] = Interval.point(box[i][0 if lowest_first else 1])
+                else:
+                    centre = Interval.point(sum(box[i]) / Fraction(2))
+                    sides[i], change = centre, change + slope * (sides[i] - centre)
+            with suppress(UndefinedError):
+                found = enclose(part, sides)[0] + change
+                lo, hi = (max(lo, found.lo), hi) if sign > 0 else (lo, min(hi, found.hi))
+        return Interval(lo, hi)
+
+    def _slope(self, last: int, i: int, values: Sequence[Interval]) -> Interval | None:
+        """A node's derivative by one input, or None if it may be unbounded."""
+        self.left -= 2 * last
+        slopes: dict[int, Interval | None] = {}  # of the nodes that depend on the input
+        for k, (op, args, value) in enumerate(self.formula.nodes[: last + 1]):
+            if op == "input" and value == i:
+                slopes[k] = Interval.point(1)
+            elif any(a in slopes for a in args):
+                slopes[k] = _chain_rule(self.formula.nodes[k], values, slopes)
+        return slopes[last]
+
+    def refute(self, box: Box) -> None:
+        """Raise if the formula is certainly undefined at a plain point of the box."""
+        for point in ([_simplest(*side) for side in box], *zip(*box, strict=True)):
+            values: list[Interval] = []
+            sides = list(map(Interval.point, point))
+            self.left -= len(self.formula.nodes)
+            for k, node in enumerate(self.formula.nodes):
+                operands = [values[a] for a in node.args]
+                if node.op in OPERATIONS and _allowed(node, operands) is None:
+                    if cause := _certain_cause(node, operands):
+                        raise self._error(k, f"is undefined{self._place(k, 'at', point)}: {cause}")
+                    break
+                values.append(node.evaluate(sides, operands, Interval.point, on_intervals))
+
+    def halves(self, box: Box, doubt: int) -> Iterator[Box]:
+        """The box, cut across a side that the doubtful node depends on."""
+        part = pruned(self.formula.nodes, [doubt])
+        shares = {
+            i: (box[i][1] - box[i][0]) / (self.problem.box[i][1] - self.problem.box[i][0] or 1)
+            for i in (int(node.value) for node in part.nodes if node.op == "input")
+        }
+        wide = [i for i, share in shares.items() if share > FINEST]
+        if not wide or self.left < 0:
+            where = self._place(doubt, "near", [_simplest(*side) for side in box])
+            raise self._error(doubt, f"could not be shown to be defined and bounded{where}")
+        i = max(wide, key=shares.__getitem__)
+        middle = (box[i][0] + box[i][1]) / 2
+        for side in ((middle, box[i][1]), (box[i][0], middle)):
+            yield (*box[:i], side, *box[i + 1 :])
+
+    def _place(self, k: int, word: str, point: Sequence[Fraction]) -> str:
+        used = sorted(int(n.value) for n in pruned(self.formula.nodes, [k]).nodes if n.op == "input")
+        names = self.problem.variables
+        return f" {word} {listing(f'{names[i]}={_shown(point[i])}' for i in used)}" if used else ""
+
+    def _error(self, k: int, complaint: str) -> InputError:
+        varies = self.formula.varies[k]
+        advice = "; narrow the box or move its end, even if the formula has a limit there" if varies else ""
+        return InputError(f"{describe_node(self.formula, k, self.problem.variables)} {complaint}{advice}")
+
+
+def _chain_rule(
+    node: Node, values: Sequence[Interval], slopes: dict[int, Interval | None]
+) -> Interval | None:
+    operands = [values[a] for a in node.args]
+    try:
+        if node.op in OPERATIONS:
+            factors = OPERATIONS[node.op].slopes(*operands)
+        elif node.op == "mul":
+            factors = (operands[1], operands[0])
+        else:
+            factors = (Interval.point(node.value if node.op == "scale" else 1),) * len(operands)
+        total = Interval.point(0)
+        for a, factor in zip(node.args, factors, strict=True):
+            if a in slopes:
+                if (slope := slopes[a]) is None:
+                    return None
+                total += factor * slope
+    except UndefinedError:
+        return None
+    return total
+
+
+def _certain_cause(node: Node, operands: Sequence[Interval]) -> str:
+    row, first = OPERATIONS[node.op], operands[0]
+    least, most = row.domain
+    if fraction(first.hi) < least or fraction(first.lo) > most:
+        allowed = "negative" if most == ANY[1] else f"outside [{least}, {most}]"
+        return f"its operand is {allowed} there"
+    if row.pole_at_zero and first.lo == first.hi == 0 and all(other.hi <= 0 for other in operands[1:]):
+        return "it divides by zero" if node.op == "inverse" else "its operand is zero there"
+    return ""
+
+
+def _shown(value: Fraction) -> str:
+    return number(value) if value.denominator < 1000 else f"{float(value):.10g}"
+
+
+def _simplest(lo: Fraction, hi: Fraction) -> Fraction:
+    """The ratio with the least denominator in a range, by continued fractions."""
+    if lo <= 0 <= hi:
+        return Fraction(0)
+    if hi < 0:
+        return -_simplest(-hi, -lo)
+    wholes = []
+    while ceil(lo) > hi:
+        wholes.append(whole := floor(lo))
+        lo, hi = 1 / (hi - whole), 1 / (lo - whole)
+    found = Fraction(ceil(lo))
+    for whole in reversed(wholes):
+        found = whole + 1 / found
+    return found
