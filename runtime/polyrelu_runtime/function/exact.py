@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..limits import MAX_VARIABLES
 from .formula import ARITHMETIC, Builder, Formula, no_call
 from .intervals import PRECISION, fmpq, fraction, on_balls
+from .operations import OPERATIONS, KinkError
 from .problem import Box
 
 MOST_BITS = 1 << 20  # of a coefficient in an expansion
@@ -87,7 +88,10 @@ def _enclose(op: str, value: Any, balls: list[Any], moved: list[Any]) -> tuple[A
         return balls[0] * value, moved[0] * abs(value)
     if op in ("const", "input"):
         return (flint.arb(value) if op == "const" else flint.arb(0, 1)), zero
-    ball = on_balls(op, *balls)
+    try:
+        ball = OPERATIONS[op].exact(*balls) if balls else flint.arb.pi()
+    except KinkError:
+        ball = on_balls(op, *balls)
     return ball, ball.rad()
 
 

@@ -7,8 +7,6 @@ from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple
 
-import numpy as np
-
 HALF, THIRD = Fraction(1, 2), Fraction(1, 3)
 
 
@@ -19,12 +17,13 @@ class KinkError(ArithmeticError):
 class Operation(NamedTuple):
     """A continuous function. Between its turning points it is monotone in each operand.
 
-    `value` works on arrays, and no proof uses it. `exact` works on Arb's balls and on its power series.
-    `slopes` gives the derivative by each operand, on intervals. The first operand must lie in `domain`.
+    `value` is numpy's name for it, or a function of numpy and arrays; no proof uses it. `exact` works on
+    Arb's balls and power series. `slopes` gives the derivative by each operand, on intervals. The first
+    operand must lie in `domain`.
     """
 
     arity: int
-    value: Callable[..., Any]
+    value: str | Callable[..., Any]
     exact: Callable[..., Any]
     slopes: Callable[..., tuple[Any, ...]]
     domain: tuple[float, float] = (-inf, inf)
@@ -67,7 +66,7 @@ def _softplus(t: Any) -> Any:
     return t + (1 + (-t).exp()).log() if value > 0 else (1 + t.exp()).log()
 
 
-def _erf(t: Any) -> Any:
+def _erf(np: Any, t: Any) -> Any:
     from scipy.special import erf  # slow to import
 
     return erf(np.asarray(t, float))
@@ -76,41 +75,41 @@ def _erf(t: Any) -> Any:
 ANY, POSITIVE, UNIT = (-inf, inf), (0, inf), (-1, 1)
 # fmt: off
 OPERATIONS: dict[str, Operation] = {
-    "inverse": Operation(1, np.reciprocal, _inverse, lambda t: (-(t * t).of("inverse"),), pole_at_zero=True),
-    "sqrt": Operation(1, np.sqrt, lambda t: t.sqrt(), lambda t: (t.of("pow", -HALF) * HALF,),
+    "inverse": Operation(1, "reciprocal", _inverse, lambda t: (-(t * t).of("inverse"),), pole_at_zero=True),
+    "sqrt": Operation(1, "sqrt", lambda t: t.sqrt(), lambda t: (t.of("pow", -HALF) * HALF,),
                       POSITIVE, POSITIVE),
-    "cbrt": Operation(1, np.cbrt, _cbrt, lambda t: ((t * t).of("pow", -THIRD) * THIRD,)),
+    "cbrt": Operation(1, "cbrt", _cbrt, lambda t: ((t * t).of("pow", -THIRD) * THIRD,)),
     # Its pole at zero is there only where the exponent is not positive.
-    "pow": Operation(2, np.power, lambda a, b: a**b,
+    "pow": Operation(2, "power", lambda a, b: a**b,
                      lambda a, b: (b * a.of("pow", b - 1), a.of("pow", b) * a.of("log")),
                      POSITIVE, POSITIVE, pole_at_zero=True),
-    "exp": Operation(1, np.exp, lambda t: t.exp(), lambda t: (t.of("exp"),), ANY, POSITIVE),
-    "log": Operation(1, np.log, lambda t: t.log(), lambda t: (t.of("inverse"),), POSITIVE, pole_at_zero=True),
-    "sin": Operation(1, np.sin, lambda t: t.sin(), lambda t: (t.of("cos"),), ANY, UNIT, phase=HALF),
-    "cos": Operation(1, np.cos, lambda t: t.cos(), lambda t: (-t.of("sin"),), ANY, UNIT, phase=Fraction(0)),
-    "tan": Operation(1, np.tan, lambda t: t.tan(), lambda t: (t.of("cos").of("abs").of("pow", -2),),
+    "exp": Operation(1, "exp", lambda t: t.exp(), lambda t: (t.of("exp"),), ANY, POSITIVE),
+    "log": Operation(1, "log", lambda t: t.log(), lambda t: (t.of("inverse"),), POSITIVE, pole_at_zero=True),
+    "sin": Operation(1, "sin", lambda t: t.sin(), lambda t: (t.of("cos"),), ANY, UNIT, phase=HALF),
+    "cos": Operation(1, "cos", lambda t: t.cos(), lambda t: (-t.of("sin"),), ANY, UNIT, phase=Fraction(0)),
+    "tan": Operation(1, "tan", lambda t: t.tan(), lambda t: (t.of("cos").of("abs").of("pow", -2),),
                      phase=HALF),
-    "asin": Operation(1, np.arcsin, lambda t: t.asin(), lambda t: ((-(t * t) + 1).of("pow", -HALF),), UNIT),
-    "acos": Operation(1, np.arccos, lambda t: t.acos(), lambda t: (-(-(t * t) + 1).of("pow", -HALF),),
+    "asin": Operation(1, "arcsin", lambda t: t.asin(), lambda t: ((-(t * t) + 1).of("pow", -HALF),), UNIT),
+    "acos": Operation(1, "arccos", lambda t: t.acos(), lambda t: (-(-(t * t) + 1).of("pow", -HALF),),
                       UNIT, POSITIVE),
-    "atan": Operation(1, np.arctan, lambda t: t.atan(), lambda t: ((t * t + 1).of("inverse"),)),
-    "sinh": Operation(1, np.sinh, lambda t: (t.exp() - (-t).exp()) / 2, lambda t: (t.of("cosh"),)),
-    "cosh": Operation(1, np.cosh, lambda t: (t.exp() + (-t).exp()) / 2, lambda t: (t.of("sinh"),),
+    "atan": Operation(1, "arctan", lambda t: t.atan(), lambda t: ((t * t + 1).of("inverse"),)),
+    "sinh": Operation(1, "sinh", lambda t: (t.exp() - (-t).exp()) / 2, lambda t: (t.of("cosh"),)),
+    "cosh": Operation(1, "cosh", lambda t: (t.exp() + (-t).exp()) / 2, lambda t: (t.of("sinh"),),
                       ANY, (1, inf), turns_at_zero=True),
-    "tanh": Operation(1, np.tanh, lambda t: 2 * _sigmoid(2 * t) - 1, lambda t: (t.of("cosh").of("pow", -2),),
+    "tanh": Operation(1, "tanh", lambda t: 2 * _sigmoid(2 * t) - 1, lambda t: (t.of("cosh").of("pow", -2),),
                       ANY, UNIT),
     "erf": Operation(1, _erf, lambda t: t.erf(),
                      lambda t: ((-(t * t)).of("exp") * t.pi().of("pow", -HALF) * 2,), ANY, UNIT),
-    "sigmoid": Operation(1, lambda t: np.exp(-np.logaddexp(0, -t)), _sigmoid,
+    "sigmoid": Operation(1, lambda np, t: np.exp(-np.logaddexp(0, -t)), _sigmoid,
                          lambda t: (t.of("sigmoid") * (-t).of("sigmoid"),), ANY, (0, 1)),
-    "softplus": Operation(1, lambda t: np.logaddexp(0, t), _softplus, lambda t: (t.of("sigmoid"),),
+    "softplus": Operation(1, lambda np, t: np.logaddexp(0, t), _softplus, lambda t: (t.of("sigmoid"),),
                           ANY, POSITIVE),
-    "abs": Operation(1, np.abs, lambda t: _max(t, -t), lambda t: (t.step() * 2 - 1,),
+    "abs": Operation(1, "abs", lambda t: _max(t, -t), lambda t: (t.step() * 2 - 1,),
                      ANY, POSITIVE, turns_at_zero=True),
-    "relu": Operation(1, lambda t: np.maximum(t, 0), lambda t: _max(t, 0 * t), lambda t: (t.step(),),
+    "relu": Operation(1, lambda np, t: np.maximum(t, 0), lambda t: _max(t, 0 * t), lambda t: (t.step(),),
                       ANY, POSITIVE),
-    "max": Operation(2, np.maximum, _max, lambda a, b: ((a - b).step(), (b - a).step())),
-    "min": Operation(2, np.minimum, lambda a, b: -_max(-a, -b),
+    "max": Operation(2, "maximum", _max, lambda a, b: ((a - b).step(), (b - a).step())),
+    "min": Operation(2, "minimum", lambda a, b: -_max(-a, -b),
                      lambda a, b: ((b - a).step(), (a - b).step())),
 }
 # fmt: on
@@ -121,6 +120,10 @@ MAXIMA = {"abs": (1, 1, -1), "relu": (1, 1, 0), "max": (1, 1, 1), "min": (-1, -1
 
 def on_arrays(op: str, *operands: Any) -> Any:
     """An operand that rounding has pushed out of the domain is put back."""
+    import numpy as np  # reading text can do without it
+
     row = OPERATIONS[op]
     first = operands[0] if row.domain == ANY else np.clip(operands[0], *row.domain)
-    return row.value(first, *operands[1:])
+    if isinstance(row.value, str):
+        return getattr(np, row.value)(first, *operands[1:])
+    return row.value(np, first, *operands[1:])
