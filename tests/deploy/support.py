@@ -2,11 +2,15 @@
 
 from fractions import Fraction
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
+import onnx
+import onnxruntime
 from scipy.sparse import csr_array
 
 from polyrelu.backend.onnx_file import serialise
+from polyrelu_runtime import Probes
 from polyrelu_runtime.file.network import Layer, Network
 from polyrelu_runtime.file.statement import Statement, to_metadata
 from polyrelu_runtime.function.formula import Builder
@@ -44,3 +48,26 @@ def model_bytes(network, box=(-1, 1), clamp=False, **options):
     )
     build = Builder()
     return serialise(network, to_metadata(statement, build.finish([build.input(0)] * outputs)), **options)
+
+
+def bare(source):
+    """The model in onnxruntime, with every default."""
+    session = onnxruntime.InferenceSession(source)
+    return lambda x: session.run(None, {"x": x})[0]
+
+
+def quantised(path, kind):
+    """A copy from onnxruntime's own tools: "dynamic", "float16", or a QuantType for its static quantiser."""
+    from onnxruntime import quantization
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    copy = path.with_suffix(f".{kind}.onnx")
+    if kind == "dynamic":
+        quantization.quantize_dynamic(path, copy)
+    elif kind == "float16":
+        onnx.save(convert_float_to_float16(onnx.load(path)), copy)
+    else:
+        batches, integer = iter([{"x": Probes(path).points}]), quantization.QuantType[kind]
+        reader = SimpleNamespace(get_next=lambda: next(batches, None))
+        quantization.quantize_static(path, copy, reader, activation_type=integer, weight_type=integer)
+    return copy

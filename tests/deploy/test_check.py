@@ -1,6 +1,7 @@
 """`check` passes a runtime that keeps the bound, and names the narrow arithmetic of one that does not."""
 
 import json
+import shutil
 from fractions import Fraction
 from functools import partial
 
@@ -8,6 +9,8 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from deploy.support import bare, quantised
+from mutation import SAMPLES
 from onnx import numpy_helper
 
 import polyrelu
@@ -86,11 +89,23 @@ def test_narrow_arithmetic_passes_where_it_keeps_the_bound(motzkin):
     assert report.error <= report.statement.bound
 
 
-@pytest.mark.parametrize("spoil", [np.flipud, lambda y: y * np.nan, lambda y: y + 0.03, np.zeros_like])
+@pytest.mark.parametrize(
+    "spoil",
+    [np.flipud, lambda y: y * np.nan, lambda y: y + 0.03, lambda y: y * 1.01, np.zeros_like, np.round],
+)
 def test_other_faults_fail_without_a_made_up_cause(motzkin, spoil):
     model = load(motzkin())
     with pytest.raises(CheckError, match="No usual loss of precision"):
         check(motzkin(), lambda x: spoil(model(x)))
+
+
+@pytest.mark.parametrize("kind", ["dynamic", "QInt8", "QInt16", "QUInt16"])
+@pytest.mark.parametrize("name", ["fitted", "quadratic-spline"])
+def test_a_quantiser_is_not_taken_for_narrow_floats(name, kind, tmp_path):
+    path = shutil.copy(SAMPLES / f"{name}.onnx", tmp_path / "model.onnx")
+    with pytest.raises(CheckError, match="Was the model quantised") as caught:
+        check(path, bare(quantised(path, kind)))
+    assert caught.value.cause is None
 
 
 def test_wrong_weights_are_not_blamed_on_the_runtime(motzkin):

@@ -1,12 +1,15 @@
 """The writer and the strict reader: each layout holds just the network, and all else is rejected."""
 
+import tracemalloc
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import pytest
 from deploy.support import forward, model_bytes, random_network
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from scipy.sparse import eye_array, kron
+from scipy.sparse import csr_array, eye_array, kron
 
 from polyrelu.backend.onnx_file import serialise
 from polyrelu_runtime import InputError, PolyreluError, ProofError, UnmetError, load
@@ -200,6 +203,53 @@ def test_a_network_past_a_limit_is_rejected(layout, limit, value, monkeypatch):
     monkeypatch.setattr(modelfile, limit, value)
     with pytest.raises(ProofError, match=f"limit of {value} "):
         read(serialise(identity(10, 3), {}, layout=layout))
+
+
+def doubling_sums(model):
+    """Each Add reads the one before it twice."""
+    first, *rest = model.graph.node
+    names = [first.output[0], *(f"t{k}" for k in range(24))]
+    chain = [helper.make_node("Add", [term, term], [total]) for term, total in pairwise(names)]
+    model.graph.CopyFrom(
+        helper.make_graph(
+            [first, *chain, *rest], "g", model.graph.input, model.graph.output, model.graph.initializer
+        )
+    )
+
+
+def many_inputs(model):
+    dims(model.graph.input[0])[1].dim_value = 25_000_000
+
+
+def repeated_blocks(model):
+    dims(model.graph.input[0])[1].dim_value = 2000
+    node(model, "Concat").input.extend([model.graph.node[0].output[0]] * 2000)
+
+
+@pytest.mark.parametrize("inflate", [doubling_sums, many_inputs, repeated_blocks])
+def test_a_small_file_that_describes_much_is_refused_before_memory_is_spent(inflate):
+    model = onnx.load_from_string(serialise(identity(1, 1), {}, layout="packed"))
+    inflate(model)
+    data = model.SerializeToString()
+    tracemalloc.start()
+    try:
+        with pytest.raises(ProofError, match=r"limit of \S+ copies"):
+            read(data)
+        assert tracemalloc.get_traced_memory()[1] < 100_000 + 500 * len(data)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "weight",
+    [
+        kron([[1, 1, 1, 1]], eye_array(500)),  # sums of slices, which need no constants
+        kron(np.ones((30, 1)), np.random.default_rng(0).normal(size=(300, 64))),  # one block, used 30 times
+    ],
+)
+def test_the_files_that_share_most_are_within_the_limit_on_copies(weight):
+    layer = Layer(csr_array(weight, dtype="float32"), np.zeros(weight.shape[0], "float32"))
+    assert read(serialise(Network((layer,)), {}, layout="packed")).network.size == layer.weight.nnz
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -83,6 +83,13 @@ def test_tract(models, name):
     assert_kept(check(models[name], tract(models[name])))
 
 
+@pytest.mark.parametrize("text", ["a = 1.00000001*x\nb = 1.00000001*y", "1e-50*x"])
+def test_tract_keeps_factors_that_float32_would_lose(text, tmp_path):
+    polyrelu.compile(text, rel_eps=1e-12, layout="packed", effort=0).save(path := tmp_path / "model.onnx")
+    report = check(path, tract(path))
+    assert all(np.less_equal(report.error, report.statement.bound))
+
+
 @pytest.mark.parametrize("name", FLOAT32)
 def test_opencv(models, name):
     assert_kept(check(models[name], opencv(models[name])))

@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from polyrelu_runtime.errors import InputError, UnmetError
-from polyrelu_runtime.file.container import FOOTPRINT, IR_VERSION, MAX_BATCH, MAX_FILE_BYTES, OPSET, Layout
+from polyrelu_runtime.file.container import (
+    DIGEST,
+    DIGEST_LENGTH,
+    FOOTPRINT,
+    IR_VERSION,
+    MAX_BATCH,
+    MAX_FILE_BYTES,
+    OPSET,
+    Layout,
+    digest,
+)
 from polyrelu_runtime.file.network import Network
 
 from .packing import FEW_TERMS, LONG_RUN, Block, Indices, pack
@@ -31,7 +41,10 @@ def serialise(
     layout: Layout | Literal["auto"] = "auto",
     batch: int | None = None,
 ) -> bytes:
-    """The file's bytes, which depend on the arguments alone. `batch` fixes the number of rows."""
+    """The file's bytes, which depend on the arguments alone. `batch` fixes the number of rows.
+
+    They end in a digest, for which `load` trusts any claim in `metadata`. So save only what is proven.
+    """
     if layout not in ("auto", "mlp", "packed"):
         raise InputError(f"unknown layout {layout!r}; choose auto, mlp or packed")
     if batch is not None and not 1 <= batch <= MAX_BATCH:
@@ -56,8 +69,10 @@ def serialise(
     graph.output.append(helper.make_tensor_value_info("y", element, [batch or "batch", outputs]))
     footprint = (_write_packed if packed else _write_mlp)(graph, network)
     graph.node[-1].output[0] = "y"
-    helper.set_model_props(model, dict(sorted({**metadata, FOOTPRINT: str(footprint)}.items())))
-    return bytes(model.SerializeToString())
+    entries = {key: text for key, text in metadata.items() if key != DIGEST} | {FOOTPRINT: str(footprint)}
+    helper.set_model_props(model, dict(sorted(entries.items())) | {DIGEST: "0" * DIGEST_LENGTH})
+    data: bytes = model.SerializeToString()  # in the order of the fields' numbers, so the metadata is last
+    return data[:-DIGEST_LENGTH] + digest(data)
 
 
 def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attributes: Any) -> str:
@@ -73,12 +88,28 @@ def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attr
     return f"v{number}"
 
 
+def _mistaken_for(value: int, constants: NDArray[np.floating]) -> bool:
+    """Whether the constants differ from `value`, but not in float32.
+
+    The optimisers of onnxruntime and tract compare in float32 when they delete x + 0 and x * 1.
+    """
+    with np.errstate(all="ignore"):
+        return bool((constants.astype(np.float32) == value).all() and (constants != value).any())
+
+
+def _adder(bias: NDArray[np.floating]) -> str:
+    """Sum means the same, and onnxruntime leaves it alone. It only deletes an Add of one number."""
+    return "Sum" if len(bias) == 1 and _mistaken_for(0, bias) else "Add"
+
+
 def _write_mlp(graph: onnx.GraphProto, network: Network) -> int:
     """Write the nodes, and return the most values that one point holds at once."""
     h = "x"
     for k, (weight, bias) in enumerate(network.layers):
         h = _emit(graph, "Relu", h) if k else h
-        h = _emit(graph, "Add", _emit(graph, "MatMul", h, weight.T.toarray()), bias)
+        h = _emit(graph, "MatMul", h, weight.T.toarray())
+        is_output = k == network.depth - 1  # which onnxruntime never deletes
+        h = _emit(graph, "Add" if is_output else _adder(bias), h, bias)
     return max(int(sum(weight.shape)) for weight, _ in network.layers)
 
 
@@ -90,7 +121,7 @@ def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
         blocks, order = pack(weight)
         sums = [_write_block(graph, h, block) for block in blocks]
         sizes = [len(block.columns) for block in blocks]
-        h = _emit(graph, "Add", _write_order(graph, sums, sizes, order), bias[:, None])
+        h = _emit(graph, _adder(bias), _write_order(graph, sums, sizes, order), bias[:, None])
         footprint = max(footprint, int(sum(weight.shape)) + sum(block.columns.size for block in blocks))
     _emit(graph, "Transpose", h)
     return footprint
@@ -99,7 +130,8 @@ def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
 def _write_block(graph: onnx.GraphProto, h: str, block: Block) -> str:
     rows, terms = block.columns.shape
     # A batched MatMul has a fixed cost for each row, and Mul and Add have one for each term.
-    if terms > FEW_TERMS or (terms > 2 and rows < 16 * terms):
+    quicker = terms > FEW_TERMS or (terms > 2 and rows < 16 * terms)
+    if quicker or any(_mistaken_for(1, factors) or _mistaken_for(0, factors) for factors in block.values.T):
         products = _emit(graph, "MatMul", block.values[:, None, :], _emit(graph, "Gather", h, block.columns))
         return _emit(graph, "Flatten", products, axis=2)
     total = ""

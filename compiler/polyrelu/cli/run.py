@@ -27,6 +27,9 @@ def command(
     allow_outside: Annotated[
         bool, typer.Option("--allow-outside", help="Accept points outside the box, where no bound holds.")
     ] = False,
+    allow_unproven: Annotated[
+        bool, typer.Option("--allow-unproven", help="Run a file that has changed since it was proven.")
+    ] = False,
     backend: Annotated[str, typer.Option(metavar="NAME", help="The runtime to use.")] = "onnxruntime",
     provider: arg.Providers = None,
 ) -> None:
@@ -41,7 +44,7 @@ def command(
         raise InputError("give the points in one way: a CSV or .npy file, - for standard input, or --at")
     if points and "=" in points and not Path(points).exists():
         raise InputError(f"there is no file {points}; for a point, write --at {points}")
-    run = load(model, backend, provider)
+    run = load(model, backend, provider, allow_unproven=allow_unproven)
     variables, outputs = run.statement.variables, run.statement.outputs
     path = None if points in (None, "-") else Path(str(points))
 

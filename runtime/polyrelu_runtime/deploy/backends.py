@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, UnmetError
-from ..file.container import Source, not_onnx, read_bytes
+from ..errors import InputError, PolyreluError, UnmetError, listing
 
 Matrix = NDArray[np.floating]
+Run = Callable[[Matrix], Matrix]
 # Providers whose defaults would narrow float32, and the options that stop them.
 FULL_PRECISION = {"CUDAExecutionProvider": {"use_tf32": "0"}}
-
-
-class Session(NamedTuple):
-    """`run` takes rows of `dtype`: exactly `batch` of them if that is set, and never none."""
-
-    run: Callable[[Matrix], Matrix]
-    metadata: Mapping[str, str]
-    dtype: str
-    batch: int | None
-    shape: tuple[int, int]  # the numbers of inputs and outputs
+# It deletes a float64 Mul or Add that would do nothing in float32. Files of release 0.1.0 can hold those.
+INEXACT_OPTIMISERS = ["NoopElimination"]
 
 
 def require(module: str, package: str) -> Any:
@@ -37,22 +30,29 @@ def require(module: str, package: str) -> Any:
         raise UnmetError(f"this needs {module}, which is not installed: pip install {package}") from fault
 
 
-def open_session(source: Source, backend: str, providers: Sequence[str] | None) -> Session:
-    if backend == "onnxruntime":
-        return _onnxruntime(source, [providers] if isinstance(providers, str) else providers)
+def start(data: bytes, dtype: str, backend: str, providers: Sequence[str] | None) -> Run:
+    """The file as a function of rows of `dtype`: as many as its batch if that is fixed, and never none."""
     if backend not in ADAPTERS:
-        raise InputError(f"unknown backend {backend!r}; choose onnxruntime, {' or '.join(ADAPTERS)}")
-    if providers:
+        raise InputError(f"unknown backend {backend!r}; choose {listing(ADAPTERS)}")
+    if providers and backend != "onnxruntime":
         raise InputError(f"providers belong to onnxruntime, not to {backend}")
-    from ..file.modelfile import read
+    try:
+        session = ADAPTERS[backend](data, dtype, [providers] if isinstance(providers, str) else providers)
+    except (PolyreluError, MemoryError):
+        raise
+    except Exception as fault:  # the runtimes' errors have no common base
+        raise InputError(f"{backend} cannot load the model: {fault}") from fault
 
-    file = read(source)
-    run = ADAPTERS[backend](read_bytes(source), file.network.dtype)
-    return Session(run, file.metadata, file.network.dtype, file.batch, file.shape)
+    def run(x: Matrix) -> Matrix:
+        try:
+            return session(x)
+        except Exception as fault:
+            raise UnmetError(f"{backend} cannot run the model: {fault}") from fault
+
+    return run
 
 
-def _onnxruntime(source: Source, providers: Sequence[str] | None) -> Session:
-    """onnxruntime parses the file itself, since importing onnx would double the time of a short run."""
+def _onnxruntime(data: bytes, dtype: str, providers: Sequence[str] | None) -> Run:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its own default is to report every session
     import onnxruntime
 
@@ -62,36 +62,21 @@ def _onnxruntime(source: Source, providers: Sequence[str] | None) -> Session:
         raise UnmetError(f"this onnxruntime has no {missing[0]}; it has {', '.join(available)}")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # it raises what it would log
+    options.add_session_config_entry("session.load_model_format", "ONNX")
     settings = [(name, FULL_PRECISION.get(name, {})) for name in providers]
-    data, errors = read_bytes(source), onnxruntime.capi.onnxruntime_pybind11_state
-    try:
-        session = onnxruntime.InferenceSession(data, options, settings, enable_fallback=False)
-        metadata = session.get_modelmeta().custom_metadata_map
-    except (errors.InvalidProtobuf, errors.InvalidArgument, UnicodeDecodeError) as fault:
-        raise not_onnx(source) from fault
-    except Exception as fault:  # its errors have no common base
-        raise InputError(f"onnxruntime cannot load the model: {fault}") from fault
+    session = onnxruntime.InferenceSession(
+        data, options, settings, enable_fallback=False, disabled_optimizers=INEXACT_OPTIMISERS
+    )
     if idle := [name for name in providers if name not in session.get_providers()]:
         raise UnmetError(f"onnxruntime could not start {idle[0]}")
-
-    match [(value.name, value.type, *value.shape) for value in session.get_inputs() + session.get_outputs()]:
-        case [("x", "tensor(float)" | "tensor(double)" as kind, rows, int(d)), ("y", _, _, int(outputs))]:
-            dtype = "float32" if kind == "tensor(float)" else "float64"
-        case _:
-            raise InputError("this ONNX file was not written by polyrelu: it does not map a matrix x to y")
-
-    def run(x: Matrix) -> Matrix:
-        y: Matrix = session.run(["y"], {"x": x})[0]
-        return y
-
-    return Session(run, metadata, dtype, rows if isinstance(rows, int) else None, (d, outputs))
+    return lambda x: session.run(["y"], {"x": x})[0]
 
 
-def _reference(data: bytes, dtype: str) -> Callable[[Matrix], Matrix]:
+def _reference(data: bytes, dtype: str, providers: object) -> Run:
     from onnx.reference import ReferenceEvaluator
 
     evaluator: Any = ReferenceEvaluator(data)
-    return lambda x: evaluator.run(None, {"x": x})[0]
+    return lambda x: evaluator.run(["y"], {"x": x})[0]
 
 
 def import_openvino() -> Any:
@@ -105,15 +90,21 @@ def import_openvino() -> Any:
             del modules["openvino_telemetry"]
 
 
-def _openvino(data: bytes, dtype: str) -> Callable[[Matrix], Matrix]:
-    if dtype != "float32":
+def _openvino(data: bytes, dtype: str, providers: object) -> Run:
+    if dtype == "float64":
         raise UnmetError(
             "OpenVINO would run this float64 model in float32; "
             "use another backend, or compile with --dtype float32"
         )
-    core = import_openvino().Core()
-    compiled = core.compile_model(core.read_model(data), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    openvino = import_openvino()
+    reader = openvino.frontend.FrontEndManager().load_by_framework("onnx")  # `read_model` guesses the format
+    model = reader.convert(reader.load(io.BytesIO(data)))
+    compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return lambda x: compiled.create_infer_request().infer([x])[0]
 
 
-ADAPTERS = {"reference": _reference, "openvino": _openvino}
+ADAPTERS: dict[str, Callable[..., Run]] = {
+    "onnxruntime": _onnxruntime,
+    "reference": _reference,
+    "openvino": _openvino,
+}

@@ -11,14 +11,15 @@ from typing import Any
 import flint
 import numpy as np
 
-from ..errors import InputError, PolyreluError, listing
-from ..file.container import Source
+from ..errors import InputError, PolyreluError, ProofError, listing
+from ..file.container import Source, name_of, read_bytes
 from ..file.modelfile import read
-from ..file.statement import Statement, read_problem, read_statement
+from ..file.statement import Statement, read_problem
 from ..function.exact import rationalise
 from ..function.intervals import fmpq
 from .backends import Matrix
-from .model import in_chunks, load, require_shape
+from .interface import read_interface
+from .model import in_chunks, load
 from .points import as_matrix
 from .precision import BF16, FLOAT32, FP16, FULL, NARROW, likely_cause
 
@@ -50,22 +51,25 @@ def check(
     backend: str | Callable[[Matrix], Any] = "onnxruntime",
     providers: Sequence[str] | None = None,
 ) -> Report:
-    """Probe a backend, or any function from [n, variables] to [n, outputs]. Raises CheckError."""
+    """Probe a backend, or any function from [n, variables] to [n, outputs]. Raises CheckError.
+
+    The file need not be the proven one: it may have been quantised, for instance.
+    """
     if providers and callable(backend):
         raise InputError("providers belong to onnxruntime, not to a function")
-    return Probes(source).run(backend if callable(backend) else load(source, backend, providers))
+    function = backend if callable(backend) else load(source, backend, providers, allow_unproven=True)
+    return Probes(source).run(function)
 
 
 class Probes:
     """A model's probe `points`, the same every time, and the judge of what a runtime makes of them."""
 
     def __init__(self, source: Source) -> None:
-        self._file = read(source)
-        self.statement = read_statement(self._file.metadata)
-        self.dtype = self._file.network.dtype
-        require_shape(self.statement, self._file.shape)
+        self._data = read_bytes(source)
+        interface = read_interface(self._data, name_of(source))
+        self.statement, self.dtype, self._batch = interface.statement, interface.dtype, interface.batch
         box = self.statement.box
-        self._polynomial, self._slack = rationalise(read_problem(self._file.metadata).formula, box)
+        self._polynomial, self._slack = rationalise(read_problem(interface.metadata).formula, box)
         self._lo, self._hi = np.array(box, np.float64).T
         self._bound = np.array(self.statement.bound)
 
@@ -114,8 +118,7 @@ class Probes:
         def run(part: Matrix) -> Matrix:
             return self._outputs(function(part.copy()), len(part))
 
-        batch = self._file.batch
-        return in_chunks(run, x, batch or len(x), fixed=batch is not None)
+        return in_chunks(run, x, self._batch or len(x), fixed=self._batch is not None)
 
     def _outputs(self, outputs: Any, rows: int) -> Matrix:
         y = as_matrix(outputs, self.statement.outputs, "outputs").astype(np.float64)
@@ -163,22 +166,33 @@ class Probes:
             return report
 
         k = int(self._shares(largest).argmax())
-        network, point = self._file.network, x[rows[k], None]
-        place = [f"{name}={value!s}" for name, value in zip(self.statement.variables, point[0], strict=True)]
-        message = (
+        point = x[rows[k]]
+        place = [f"{name}={value!s}" for name, value in zip(self.statement.variables, point, strict=True)]
+        explanation, cause = self._explain(x, y, errors, rows[k])
+        raise CheckError(
             f"the bound is broken: {self.statement.outputs[k]} is off by {largest[k]:.3g}, "
-            f"against a bound of {self._bound[k]:.3g}, at {listing(place)}\n"
+            f"against a bound of {self._bound[k]:.3g}, at {listing(place)}\n{explanation}",
+            report,
+            cause,
         )
-        if self._errors(point, FULL.run(network, point))[0, k] > self._bound[k]:
-            message += "The weights themselves break it, in any runtime: see what `polyrelu verify` says."
-            raise CheckError(message, report, None)
-        bad = np.flatnonzero((errors > self._bound).any(1))
+
+    def _explain(self, x: Matrix, y: Matrix, errors: Matrix, worst: int) -> tuple[str, str | None]:
+        """Why the bound was broken, and the narrow arithmetic that is to blame, if any is."""
+        try:
+            network = read(self._data).network
+        except ProofError:
+            return (
+                "The graph is not the one that was proven: a tool such as a quantiser has changed it.",
+                None,
+            )
+        if (self._errors(x[worst, None], FULL.run(network, x[worst, None])) > self._bound).any():
+            return "The weights themselves break it, in any runtime: see what `polyrelu verify` says.", None
+        # The points after the probes crowd around a few of them, so they add no evidence.
+        bad = np.flatnonzero((errors[: len(self.points)] > self._bound).any(1))
         sample = np.random.default_rng(0).permutation(bad)[: int(np.clip(2e7 // (network.size + 1), 8, 256))]
-        cause = likely_cause(network, x[sample], y[sample], self._bound)
-        message += (
-            f"Likely cause: {cause}; {NARROW[cause].remedy}."
-            if cause
-            else "No usual loss of precision explains it. Are the model, the order of rows and columns, "
-            "and the outputs' digits all kept?"
-        )
-        raise CheckError(message, report, cause)
+        if cause := likely_cause(network, x[sample], y[sample], self._bound):
+            return f"Likely cause: {cause}; {NARROW[cause].remedy}.", cause
+        return (
+            "No usual loss of precision explains it. Was the model quantised or changed? Are the order of "
+            "rows and columns, and the outputs' digits, all kept?"
+        ), None

@@ -7,34 +7,66 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..file.container import FOOTPRINT, MAX_BATCH, Source
-from ..file.statement import Statement, read_statement, reading
-from .backends import Matrix, Session, open_session
+from ..errors import ProofError
+from ..file.container import FOOTPRINT, Source, digest, name_of, read_bytes
+from ..file.statement import reading
+from .backends import Matrix, Run, start
+from .interface import Interface, read_interface
 from .points import Gate, as_matrix
 
 # Values in flight at once: few enough to stay in the cache, but more if that leaves too few rows to be fast.
 CHUNK_VALUES, MAX_CHUNK_VALUES, FEW_ROWS = 1 << 21, 1 << 25, 32
 
 
-def load(source: Source, backend: str = "onnxruntime", providers: Sequence[str] | None = None) -> LoadedModel:
-    """Open a model, given as a path or as bytes. This takes its claim on trust: `verify` proves it."""
-    return LoadedModel(open_session(source, backend, providers))
+def load(
+    source: Source,
+    backend: str = "onnxruntime",
+    providers: Sequence[str] | None = None,
+    *,
+    allow_unproven: bool = False,
+) -> LoadedModel:
+    """Open a model, given as a path or as bytes.
+
+    A file that is as polyrelu wrote it, by its digest, is taken on trust. Any other is proven first, and
+    raises ProofError if that fails, unless `allow_unproven` is set.
+    """
+    data, name = read_bytes(source), name_of(source)
+    interface = read_interface(data, name)
+    if not (allow_unproven or data.endswith(digest(data))):
+        _prove(data, name)
+    return LoadedModel(data, interface, backend, providers)
+
+
+def _prove(data: bytes, name: str) -> None:
+    from ..proof import verify
+
+    try:
+        verify(data)
+    except ProofError as fault:
+        raise ProofError(
+            f"{name} has changed since it was proven, so its bound may not hold: {fault}\n"
+            "`polyrelu check` tests it, and --allow-unproven (in Python, allow_unproven=True) runs it anyway."
+        ) from fault
 
 
 class LoadedModel:
-    def __init__(self, session: Session) -> None:
-        self.statement = read_statement(session.metadata)
-        self.dtype = session.dtype
-        require_shape(self.statement, session.shape)
+    def __init__(
+        self, data: bytes, interface: Interface, backend: str, providers: Sequence[str] | None
+    ) -> None:
+        self._arguments = data, interface, backend, providers
+        self.statement, self.dtype, self._batch = interface.statement, interface.dtype, interface.batch
         with reading("footprint"):
-            footprint = max(int(session.metadata.get(FOOTPRINT, 0)), sum(session.shape))
-        if session.batch is not None and not 0 < session.batch <= MAX_BATCH:
-            raise InputError(f"the model's batch size is not between 1 and {MAX_BATCH:,}")
-        self._session = session
+            footprint = int(interface.metadata.get(FOOTPRINT, 0))
+        footprint = max(footprint, len(self.statement.variables) + len(self.statement.outputs))
         self._chunk = max(CHUNK_VALUES // footprint, min(FEW_ROWS, MAX_CHUNK_VALUES // footprint), 1)
-        self._gate = Gate(self.statement, session.dtype)
+        run = start(data, interface.element, backend, providers)
+        self._run = _through_float16(run) if interface.element == "float16" else run
+        self._gate = Gate(self.statement, self.dtype)
         self._like_last: Callable[[Any], bool] = lambda _: False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A runtime's session cannot be pickled, so a copy starts its own."""
+        return LoadedModel, self._arguments
 
     def __call__(self, points: Any, *, allow_outside: bool = False, first_row: int = 1) -> Matrix:
         """Map an [n, variables] array, or columns by name, to [n, outputs].
@@ -43,9 +75,9 @@ class LoadedModel:
         that no bound covers.
         """
         if self._like_last(points):  # a tiny model runs in less time than the general path takes
-            return self._session.run(points)
+            return self._run(points)
         x = self._gate.admit(as_matrix(points, self.statement.variables), allow_outside, first_row)
-        run, batch = self._session.run, self._session.batch
+        run, batch = self._run, self._batch
         if not len(x):  # some runtimes crash on an empty batch
             return np.empty((0, len(self.statement.outputs)), self.dtype)
         if batch is None and len(x) <= self._chunk:
@@ -55,16 +87,19 @@ class LoadedModel:
         return in_chunks(run, x, batch or self._chunk, fixed=batch is not None)
 
 
-def require_shape(statement: Statement, shape: tuple[int, int]) -> None:
-    if shape != (len(statement.variables), len(statement.outputs)):
-        raise InputError("the variables and outputs in the model's statement are not those of its graph")
+def _through_float16(run: Run) -> Run:
+    def widened(x: Matrix) -> Matrix:
+        with np.errstate(over="ignore"):
+            return run(x.astype(np.float16)).astype(np.float32)
+
+    return widened
 
 
-def in_chunks(run: Callable[[Matrix], Matrix], x: Matrix, rows: int, *, fixed: bool) -> Matrix:
+def in_chunks(run: Run, x: Matrix, rows: int, *, fixed: bool) -> Matrix:
     """run(x), `rows` rows at a time. If `fixed`, the last part is filled out with repeats."""
     results = []
-    for start in range(0, len(x), rows):
-        part = x[start : start + rows]
+    for first in range(0, len(x), rows):
+        part = x[first : first + rows]
         short = fixed and len(part) < rows
         results.append(run(np.resize(part, (rows, x.shape[1])) if short else part)[: len(part)])
     return np.concatenate(results)

@@ -13,19 +13,19 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from ..errors import ProofError
-from ..limits import MAX_DEPTH, MAX_NONZEROS
-from .container import IR_VERSION, MAX_BATCH, OPSET, Layout, Source, not_onnx, read_bytes
+from ..limits import MAX_DEPTH, MAX_NONZEROS, MAX_VARIABLES
+from .container import IR_VERSION, MAX_BATCH, OPSET, Layout, Source, name_of, parse, read_bytes, schema
 from .network import Layer, Network
 
-FLOATS: dict[int, str] = {onnx.TensorProto.FLOAT: "<f4", onnx.TensorProto.DOUBLE: "<f8"}
-ELEMENTS = FLOATS | {onnx.TensorProto.INT32: "<i4"}
+FLOATS: dict[int, str] = {schema.TensorProto.FLOAT: "<f4", schema.TensorProto.DOUBLE: "<f8"}
+ELEMENTS = FLOATS | {schema.TensorProto.INT32: "<i4"}
+# Terms that a packed graph may copy, for each byte of its file. The writer's need up to about 8.
+COPIES_PER_BYTE = 16
 # The only fields that each kind of message may set, besides labels.
 LABELS = {"name", "doc_string", "producer_name", "producer_version", "model_version"}
 FIELDS = {
@@ -59,12 +59,8 @@ class ModelFile:
 
 def read(source: Source) -> ModelFile:
     """Raises InputError for what is not ONNX, and ProofError for a graph in neither layout."""
-    try:
-        model = onnx.ModelProto.FromString(read_bytes(source))
-    except (DecodeError, UnicodeDecodeError) as fault:
-        raise not_onnx(source) from fault
-    if not model.HasField("graph") or not model.opset_import:
-        raise not_onnx(source)
+    data = read_bytes(source)
+    model = parse(data, name_of(source))
     _check_fields(model)
     _require(model.ir_version == IR_VERSION, f"its IR version is {model.ir_version}, not {IR_VERSION}")
     opsets = [(opset.domain, opset.version) for opset in model.opset_import]
@@ -73,7 +69,7 @@ def read(source: Source) -> ModelFile:
     _require(len(metadata) == len(model.metadata_props), "a metadata key is given twice")
 
     element, rows, inputs = _signature(model.graph.input, "input", "x")
-    graph = _Graph(model.graph, element)
+    graph = _Graph(model.graph, element, len(data))
     layout: Layout = "packed" if graph.next_is("Transpose") else "mlp"
     network = _read_network(graph, layout, inputs)
     declared = _signature(model.graph.output, "output", "y")
@@ -115,14 +111,15 @@ def _signature(values: Any, role: str, name: str) -> tuple[int, int | str, int]:
 class _Graph:
     """Hands out the nodes in order, and each initializer once."""
 
-    def __init__(self, graph: onnx.GraphProto, element: int) -> None:
+    def __init__(self, graph: Any, element: int, file_bytes: int) -> None:
         names = ["", "x", *(tensor.name for tensor in graph.initializer)]
         names += [name for node in graph.node for name in node.output]
         _require(len(set(names)) == len(names), "a value's name is empty or is defined twice")
         self.nodes = deque(graph.node)
         self.tensors = {tensor.name: tensor for tensor in graph.initializer}
         self.element = element
-        self.limits = {"weights and biases": MAX_NONZEROS, "copies": 10 * MAX_NONZEROS}
+        copies = min(MAX_VARIABLES + COPIES_PER_BYTE * file_bytes, 10 * MAX_NONZEROS)
+        self.limits = {"weights and biases": MAX_NONZEROS, "copies": copies}
         self.spent = Counter[str]()
 
     def next_is(self, *ops: str) -> bool:
@@ -136,7 +133,7 @@ class _Graph:
         _require(node.op_type == op, f"{label} has the operator {node.op_type[:40]!r} where {op} should come")
         _require(not node.domain, f"{label} is from the domain {node.domain[:40]!r}")
         found = [(attribute.name, attribute.type, attribute.i) for attribute in node.attribute]
-        wanted = [(name, onnx.AttributeProto.INT, value) for name, value in attributes.items()]
+        wanted = [(name, schema.AttributeProto.INT, value) for name, value in attributes.items()]
         _require(found == wanted, f"{label} has an unknown or missing attribute")
         _require(len(node.input) == len(operands), f"{label} has the wrong number of inputs")
         _require(len(node.output) == 1, f"{label} has the wrong number of outputs")
@@ -163,12 +160,12 @@ class _Graph:
         return values
 
     def indices(self, name: str, limit: int, *shape: int | None) -> NDArray[np.int32]:
-        values = self.array(name, onnx.TensorProto.INT32, shape)
+        values = self.array(name, schema.TensorProto.INT32, shape)
         _require(values.min() >= 0 and values.max() < limit, f"an index in {name[:40]!r} is out of range")
         return values
 
     def spend(self, kind: str, count: int) -> None:
-        """A small file can describe a huge network, so count as it grows."""
+        """A small file can describe a huge network, so count each part before it is made."""
         self.spent[kind] += count
         _require(
             self.spent[kind] <= self.limits[kind], f"it passes the limit of {self.limits[kind]:,} {kind}"
@@ -182,7 +179,7 @@ def _read_network(graph: _Graph, layout: Layout, width: int) -> Network:
     while True:
         h, weight = (_packed_product if packed else _dense_product)(graph, h, width)
         width = weight.shape[0]
-        h, (name,) = graph.take("Add", h, None)
+        h, (name,) = graph.take("Sum" if graph.next_is("Sum") else "Add", h, None)
         bias = graph.weights(name, width, 1) if packed else graph.weights(name, width)
         layers.append(Layer(weight, bias.flatten()))
         _require(len(layers) <= MAX_DEPTH, f"it passes the limit of {MAX_DEPTH:,} layers")
@@ -217,7 +214,6 @@ def _packed_product(graph: _Graph, h: str, width: int) -> tuple[str, csr_array]:
     known = {h: _Sums(np.arange(width, dtype=np.int32)[:, None], np.ones((width, 1), FLOATS[graph.element]))}
     while not graph.next_is("Concat"):
         name, sums = _packed_step(graph, h, known)
-        graph.spend("copies", sums.columns.size)
         known[name] = sums
     h, names = graph.take("Concat", *[None] * len(graph.nodes[0].input), axis=0)
     blocks = []
@@ -242,25 +238,30 @@ def _packed_step(graph: _Graph, h: str, known: dict[str, _Sums]) -> tuple[str, _
         columns = graph.indices(name, len(known[h].columns), None, None)
         product, (name,) = graph.take("MatMul", None, gathered)  # [n, 1, batch]
         values = graph.weights(name, len(columns), 1, columns.shape[1])[:, 0]
+        graph.spend("copies", columns.size)
         return graph.take("Flatten", product, axis=2)[0], _Sums(columns, values)
     if graph.next_is("Gather"):
         result, (name,) = graph.take("Gather", h, None)
         rows = graph.indices(name, len(known[h].columns), None)
+        graph.spend("copies", len(rows))
         return result, _Sums(known[h].columns[rows], known[h].values[rows])
     if graph.next_is("Slice"):
         result, (source, *names) = graph.take("Slice", None, None, None)
         (sums,) = _operands(known, [source])
         start, end = (graph.indices(name, len(sums.columns) + 1, 1)[0] for name in names)
         _require(start < end, f"the slice {result[:40]!r} is empty")
+        graph.spend("copies", int(end - start) * sums.columns.shape[1])
         return result, _Sums(sums.columns[start:end], sums.values[start:end])
     if graph.next_is("Mul"):
         result, (source, name) = graph.take("Mul", None, None)
         (sums,) = _operands(known, [source])
+        graph.spend("copies", sums.columns.size)
         _require(sums.values.shape[1] == 1 and (sums.values == 1).all(), "a sum or a product is multiplied")
         return result, _Sums(sums.columns, graph.weights(name, len(sums.columns), 1))
     result, names = graph.take("Add", None, None)
     a, b = _operands(known, names)
     _require(len(a.columns) == len(b.columns), f"the terms of {result[:40]!r} differ in shape")
+    graph.spend("copies", a.columns.size + b.columns.size)
     return result, _Sums(np.hstack([a.columns, b.columns]), np.hstack([a.values, b.values]))
 
 
