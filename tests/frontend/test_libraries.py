@@ -76,7 +76,7 @@ def test_sympy_refusals(sympy):
 
 def test_numpoly_puts_q10_after_q2():
     q = import_module("numpoly").variable(12)
-    array = import_module("numpoly").formula([q[10] * q[2] ** 2 - 0.5, 3 * q[11] + q[0]])
+    array = import_module("numpoly").polynomial([q[10] * q[2] ** 2 - 0.5, 3 * q[11] + q[0]])
     problem, points = read(array).problem, np.random.default_rng(1).normal(size=(5, 12))
     assert problem.variables == tuple(f"q{k}" for k in range(12))
     np.testing.assert_allclose(values(problem, points), array(*points.T).T)

@@ -142,7 +142,7 @@ def test_standard_input(text):
     [
         (b'{"outputs": {"y": "x"}, "domian": {}}', "unknown key 'domian'; did you mean 'domain'?"),
         (b'{"outputs": {"y": "x", "y": "2x"}}', "the key 'y' is given twice"),
-        (b'{"outputs": {"y": "x",}}', "line 1, column 23: not valid JSON"),
+        (b'{"outputs": {"y": "x" "z"}}', "line 1, column 23: not valid JSON"),
         (b'{"outputs": {"y": "x +* 1"}}', "output y, column 4"),
         (b'{"outputs": {"y": [1, 2, 3]}}', "bare list of numbers"),
         (b'{"outputs": {"y": null}}', "cannot read None"),
@@ -162,6 +162,27 @@ def test_bad_files(tmp_path, content, cause):
         path.write_bytes(content)
     with pytest.raises(InputError, match=rf"bad\.json: .*{re.escape(cause)}"):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["problem.json", "problem.txt"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"outputs": {"y": "x",\n}}', "trailing comma"),
+        ('{"outputs": ["x", ]}', "trailing comma"),
+        ('{"outputs": "x"},\n', "trailing comma"),
+        ('// heat\n{"outputs": "x"}', "JSON has no comments"),
+        ('{\n # heat\n "outputs": "x"}', "JSON has no comments"),
+        ('{"outputs": "x" /* heat */}', "JSON has no comments"),
+        ('Here it is:\n```json\n{"outputs": "x"}\n```\n', "code fence"),
+        ('{"outputs": "x"}\n```', "code fence"),
+        ('{"outputs": “x”}', "straight double quotes"),
+    ],
+)
+def test_what_is_nearly_json_is_told_why_not(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=rf"line \d, column \d+: not valid JSON .*{cause}"):
+        read(tmp_path / name)
 
 
 def test_real_polynomials_mean_what_python_makes_of_them():

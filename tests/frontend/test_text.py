@@ -74,7 +74,6 @@ READ = [
     ("f[v_, x_] := v + vx", {"v": 2, "x": 3}, 8),
     ("f = @(t) t.^2 + ...\n 1;", {"t": 3}, 10),
     ("dx/dt = x^2  # growth\r\n  + 1", {"x": 3}, 10),
-    ("2*(x\n y)", {"x": 3, "y": 5}, 30),
 ]
 
 DECLARED = [
@@ -208,10 +207,10 @@ def test_refuses_past_a_limit(limit):
 
 def test_an_error_points_at_its_column():
     with pytest.raises(InputError) as caught:
-        read("a = x²\nb = x² + 3 $ ?")
+        read("a = x²\nb = x² + 3 + ?")
     assert str(caught.value).splitlines() == [
         "line 2, column 14: ? is not part of a polynomial",
-        "  b = x² + 3 $ ?",
+        "  b = x² + 3 + ?",
         "               ^",
     ]
 

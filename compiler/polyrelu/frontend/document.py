@@ -46,7 +46,8 @@ class Document:
 
     def __init__(self, text: str, label: str = "") -> None:
         check_length(text, label or "the text")
-        self.text = plain("\n".join(text.splitlines()))
+        self.written = unicodedata.normalize("NFC", "\n".join(text.splitlines()))
+        self.text = plain(self.written)  # character for character
         self.label = label
 
     def error(self, at: int, message: str) -> InputError:

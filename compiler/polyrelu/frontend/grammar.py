@@ -17,8 +17,9 @@ from polyrelu_runtime.function.formula import Builder
 
 from . import numerals
 from .algebra import power
-from .scanner import Expression, Lexeme
-from .words import ENDS_OPERAND, STARTS_OPERAND, Factor
+from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
+from .statements import Expression
+from .words import Factor
 
 # The scanner has matched the brackets, and BESIDE stands between factors that have no sign between them.
 GRAMMAR = """
@@ -53,7 +54,7 @@ class Parser:
     """Turns formulas into nodes. `lookup` gives the node that a name stands for."""
 
     def __init__(self, build: Builder, meanings: Mapping[str, list[Factor]], lookup: Callable[[str], int]):
-        self._build, self._meanings, self._lookup = build, meanings, cache(lookup)
+        self._build, self._meanings, self._lookup = build, meanings, lookup
         self._number = cache(lambda text: build.const(numerals.value(text)))
         self._power = cache(lambda base, exponent: power(build, base, exponent))
         self._lark = Lark(GRAMMAR, start="sum", parser="lalr", lexer=_Given, transformer=self)
@@ -69,12 +70,12 @@ class Parser:
         return int(node)
 
     def _tokens(self, formula: Expression) -> Iterator[Token]:
-        before, depth = Lexeme("", "", 0), 0
+        before = Lexeme("", "", 0)
         for lexeme in formula.lexemes:
             kind, text, at = lexeme
             if before.kind in ENDS_OPERAND and kind in STARTS_OPERAND:
                 self._at = at
-                _check_beside(formula.document.text, before, lexeme, depth)
+                _check_beside(formula.document.text, before, lexeme)
                 yield Token("BESIDE", "", at)
             self._at = at
             if kind == "WORD":
@@ -98,7 +99,6 @@ class Parser:
                     kind, int(numerals.value(_flat(text.lstrip("⁺⁻")))) * (-1) ** (text[0] == "⁻"), at
                 )
             else:
-                depth += (kind == "OPEN") - (kind == "CLOSE")
                 yield Token(_HIDDEN.get(kind, kind), text, at)
             before = lexeme
 
@@ -147,7 +147,7 @@ def _flat(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def _check_beside(text: str, before: Lexeme, after: Lexeme, depth: int) -> None:
+def _check_beside(text: str, before: Lexeme, after: Lexeme) -> None:
     """Refuse two neighbours that need not be a product."""
     numeric = after.kind in ("NUMBER", "RATIO")
     mixed = after.kind == "FRAC" and re.match(r"\\\w+\{\d+\}\{\d+\}", text[after.at : after.at + 40])
@@ -155,8 +155,6 @@ def _check_beside(text: str, before: Lexeme, after: Lexeme, depth: int) -> None:
         raise InputError("an operator is missing between two numbers")
     if after.kind == "NUMBER":
         raise InputError("an operator is missing before this number; write * or ^")
-    if not depth and re.search(r"(?<!\\|\.)\n", text[before.at + len(before.text) : after.at]):
-        raise InputError("an operator is missing between these lines; to start another output, write name =")
 
 
 def _complaint(formula: Expression, token: Token) -> tuple[int, str]:

@@ -13,7 +13,7 @@ from .document import Document, brief
 from .names import checked
 from .objects import read_object
 from .parts import Part
-from .scanner import Expression, formulas
+from .statements import Expression, formulas
 from .values import items
 
 

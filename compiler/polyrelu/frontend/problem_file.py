@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -15,14 +16,30 @@ from .document import brief
 KEYS = ("outputs", "variables", "domain", "eps", "name", "family", "source")
 
 
+def looks_like_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text) or re.search(r'^[^#\n]*"outputs"\ *:', text, re.MULTILINE))
+
+
 def parse_json(text: str) -> Any:
     """Numbers stay text, so that a decimal keeps its exact value."""
     try:
         return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
     except json.JSONDecodeError as fault:
-        raise InputError(f"line {fault.lineno}, column {fault.colno}: not valid JSON ({fault.msg})") from None
+        place = f"line {fault.lineno}, column {fault.colno}"
+        raise InputError(f"{place}: not valid JSON ({_cause(fault)})") from None
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
+
+
+def _cause(fault: json.JSONDecodeError) -> str:
+    before, after = fault.doc[: fault.pos].rstrip(), fault.doc[fault.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments; take this one out"
+    if re.search(r"^\s?```", after, re.MULTILINE):
+        return "take out the code fence, and any text around it"
+    if re.match(r",\s*(?:[}\]]|\Z)", "," + after if before.endswith(",") else after):
+        return "take out the trailing comma"
+    return 'JSON takes only straight double quotes, "' if after.startswith(("'", "“", "‘")) else fault.msg
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

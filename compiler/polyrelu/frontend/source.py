@@ -19,8 +19,8 @@ from .domain import Domain, data_domain, read_domain, settle
 from .names import Names, checked, merged, natural
 from .outputs import Entry, gather
 from .parts import Part
-from .problem_file import checked_fields, is_problem, parse_json
-from .scanner import Expression
+from .problem_file import checked_fields, is_problem, looks_like_json, parse_json
+from .statements import Expression
 from .values import about, items, read_eps
 from .words import Vocabulary
 
@@ -41,7 +41,7 @@ def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = 
     if path or (isinstance(source, str) and source == "-"):
         with about(label := label_of(path)):
             text = read_text(path)
-            is_json = (path and path.suffix.lower() == ".json") or re.match(r'\s*\{\s*"', text)
+            is_json = (path and path.suffix.lower() == ".json") or looks_like_json(text)
             source = checked_fields(parse_json(text)) if is_json else Document(text, label)
         label = label if is_json else ""  # a document names itself, beside the line and column
     with about(label) if label else nullcontext():
@@ -102,15 +102,11 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
         raise InputError("the series have different domains, so give the box with domain=")
     box = settle(variables, [*domains, Domain(dict(own))])
 
-    build, made, defined = Builder(), dict[str, int](), dict[str, int]()
-    reader = TextReader(build, words, variables, defined)
+    build, made = Builder(), dict[str, int]()
+    reader = TextReader(build, words, variables)
     for names, item, _ in entries:
         if isinstance(item, Expression):
-            nodes = [reader.node(item)]
-            if (
-                item.name
-            ):  # lines of `name = …` follow one another, but a mapping's outputs stand side by side
-                defined[names[0]] = nodes[0]
+            nodes = [reader.node(item, names[0])]
         else:
             at = places[id(item)]
             nodes = item.make(build, [build.input(k) for k in at], tuple(box[k] for k in at))

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cache
 
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.function.formula import Builder
 
 from .grammar import Parser
 from .names import Names
-from .scanner import Expression
+from .statements import Expression
 from .words import PI, Vocabulary
 
 
 class TextReader:
-    """Builds formulas in order. One may use the name of an output that is already in `made`."""
+    """Builds formulas in order. One may use an output that a line above it assigned."""
 
-    def __init__(self, build: Builder, words: Vocabulary, variables: Sequence[str], made: Mapping[str, int]):
-        self._build, self._variables, self._made = build, Names(variables), made
+    def __init__(self, build: Builder, words: Vocabulary, variables: Sequence[str]):
+        self._build, self._variables = build, Names(variables)
+        self._assigned: dict[str, int] = {}
+        self._replaced: set[int | None] = set()  # inputs whose name a left-hand side has taken
+        self._position = cache(self._variables.find)
         self._parser = Parser(build, words.meanings, self._lookup)
 
-    def node(self, formula: Expression) -> int:
-        return self._parser.parse(formula)
+    def node(self, formula: Expression, output: str) -> int:
+        node = self._parser.parse(formula)
+        if formula.name:  # lines of `name = …` follow one another, but a mapping's outputs stand side by side
+            self._assigned[output] = node
+            self._replaced.add(self._position(formula.name))
+        return node
 
     def _lookup(self, name: str) -> int:
         if name == PI:
             return self._build.pi()
-        if (position := self._variables.find(name)) is not None:
-            return self._build.input(position)
-        if name not in self._made:
-            raise InputError(f"{name} names an output; if it is an input too, declare the variables")
-        return self._made[name]
+        if (position := self._position(name)) is None:
+            if name not in self._assigned:
+                raise InputError(f"{name} names an output; if it is an input too, declare the variables")
+            return self._assigned[name]
+        if position in self._replaced:
+            raise InputError(f"{name} may be the input or the value assigned above; give that a new name")
+        return self._build.input(position)

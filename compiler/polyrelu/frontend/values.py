@@ -71,7 +71,7 @@ def constant(text: str, towards: float = 0) -> Fraction:
         return numerals.value(simple[2]) * (-1 if simple[1] else 1)
 
     from .grammar import Parser
-    from .scanner import formulas
+    from .statements import formulas
     from .words import PI, Vocabulary
 
     build, found = Builder(), formulas(Document(text)) if text.strip() else []

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -15,15 +15,14 @@ from itertools import chain
 from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.limits import MAX_VARIABLES
 
-from . import numerals
 from .document import Document
+from .literals import check_marks, check_suffixes
 from .names import GREEK, LETTER, Names, key, natural, tidy
-from .scanner import Expression, Lexeme
+from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
+from .statements import Expression
 
 Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it
 PI = "π"  # stands for the constant among names; no word holds it
-ENDS_OPERAND = frozenset({"NUMBER", "RATIO", "WORD", "PI", "CLOSE", "RAISED"})
-STARTS_OPERAND = frozenset({"NUMBER", "RATIO", "WORD", "PI", "OPEN", "SQRT", "FRAC"})
 
 _FUNCTION = re.compile(
     r"(?:arc|a)?(?:sin|cos|tan|cot)h?|sec|csc|exp|log(?:2|10)?|ln|abs|sign|sgn|erfc?|min|max|mod|floor|ceil"
@@ -34,6 +33,7 @@ _NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
 _PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9,]+\])+)?")
 _ARGUMENT = re.compile(r"\ *(?:\\left)?[(\[](?P<lone>[^-+()\[\]]{0,200}[)\]])?")
 _SPACED_EXPONENT = re.compile(r"[eE]\ *[-+]\ *[0-9]")  # 1.5E - 3, as typeset text gives 1.5E-3
+_C_CONSTANT = re.compile(r"M_(?:E|(?:[12]_)?(?:PI|SQRT|LN|LOG)\w*)")
 _ALPHABETS = tuple(map(set, ("xyz", "abcd", "uvw", "pqr", "st")))  # letters that algebra uses together
 _DECLARE = "declare the variables, as in --variables"
 
@@ -49,6 +49,7 @@ class _Use:
     raised: bool = False
     after_number: bool = True  # always
     called: bool = True  # always followed by brackets, as a function would be
+    bracketed: bool = False  # somewhere
 
 
 class Vocabulary:
@@ -59,7 +60,9 @@ class Vocabulary:
         self._starred = False
         for formula in texts:
             self._survey(formula)
+        self._functions = {key(text.name) for text in texts if text.name and text.arguments}
         self._declared, self._outputs = Names(declared), Names(outputs)
+        check_suffixes(texts, self._declared, self._starred)
         self._keys = {key(word) for word in self._uses}
         self._pieces = {word: _pieces(word) for word in self._uses}
         self._shared = Counter(chain.from_iterable(map(set, self._pieces.values())))
@@ -80,7 +83,7 @@ class Vocabulary:
         self.variables = tuple(declared or sorted(used.values(), key=natural))
         if not declared:
             self._check_lost_powers(set(used))
-        _check_numbers(texts, set(map(key, self.variables)))
+        check_marks(texts, set(map(key, [*self.variables, *outputs])))
 
     def _survey(self, formula: Expression) -> None:
         edge = Lexeme("", "", 0)
@@ -102,14 +105,20 @@ class Vocabulary:
                 use.raised |= after.kind in ("POWER", "RAISED")
                 use.after_number &= before.kind == "NUMBER"
                 use.called &= after.kind == "OPEN"
+                use.bracketed |= after.kind == "OPEN"
 
     def _use(self, formula: Expression, word: Lexeme) -> _Use:
         return self._uses.get(word.text) or self._uses.setdefault(word.text, _Use(formula.document, word.at))
 
     def _meaning(self, word: str) -> list[Factor]:
-        for known in (self._declared, self._outputs):
-            if (position := known.find(word)) is not None:
-                return [(known.names[position], 1)]
+        use = self._uses[word]
+        call = _ARGUMENT.match(use.document.text, use.at + len(word))
+        if (position := self._declared.find(word)) is not None:
+            return [(self._declared.names[position], 1)]
+        if (position := self._outputs.find(word)) is not None:
+            if (use.bracketed and key(word) in self._functions) or (call and call["lone"]):
+                raise InputError(f"{word} is an output, and cannot be called; for a product write *")
+            return [(self._outputs.names[position], 1)]
         name, stem = tidy(word), re.split(r"[(\[]", tidy(word))[0]
         if name in ("pi", "Pi", "PI"):
             if all(self._declared.find(letter) is not None for letter in name):
@@ -121,7 +130,8 @@ class Vocabulary:
             raise InputError(f"{name} is not a finite number")
         if self._declared.names:
             return self._spelled(word)
-        use = self._uses[word]
+        if _C_CONSTANT.fullmatch(name):
+            raise InputError(f"{name} may be C's constant; write pi or its value, or {_DECLARE} {name}")
         if not use.raised and _SPACED_EXPONENT.match(use.document.text, use.at) and use.after_number:
             raise InputError(
                 f"{name} may be a variable or an exponent; take out the spaces, or {_DECLARE} {name}"
@@ -131,7 +141,6 @@ class Vocabulary:
                 f"{name} may be a variable, a function or a product; write * or {_DECLARE} {name}"
             )
         names = self._guess(word)
-        call = _ARGUMENT.match(use.document.text, use.at + len(word))
         if use.called and call and len(names) == 1 and (call["lone"] or len(name) > 1):
             raise InputError(
                 f"{name} looks like a function, which is not a polynomial; for a product write *"
@@ -236,27 +245,3 @@ def _pieces(word: str) -> list[str]:
 def _akin(pieces: list[str]) -> bool:
     letters = {piece[0] for piece in pieces}
     return len(set(pieces)) == len(pieces) and any(letters <= alphabet for alphabet in _ALPHABETS)
-
-
-def _numbers(texts: Sequence[Expression]) -> Iterator[tuple[Document, Lexeme]]:
-    return ((text.document, one) for text in texts for one in text.lexemes if one.kind == "NUMBER")
-
-
-def _check_numbers(texts: Sequence[Expression], variables: set[str]) -> None:
-    """Refuse a number that has a second reading: 1,000, or 2E+1 where E is a variable."""
-    written = dict.fromkeys(lexeme.text for _, lexeme in _numbers(texts))
-    if doubt := numerals.comma_doubt(written):
-        document, lexeme = next(pair for pair in _numbers(texts) if pair[1].text == doubt[0])
-        raise document.error(lexeme.at, doubt[1])
-    marked = {text: numerals.parts(text) for text in written if re.search("[eEdD]", text)}
-    # Nobody writes the term + 01, so such an exponent shows what the mark is for in this text.
-    settled = {mark for _, mark, exponent in marked.values() if exponent.lstrip("+-").startswith("0")}
-    for document, (_, text, at) in _numbers(texts):
-        if text not in marked:
-            continue
-        mantissa, mark, exponent = marked[text]
-        multiplies = document.text[at + len(text) : at + len(text) + 2].lstrip().startswith("*")
-        doubtful = mark in "dD" or (mark in variables and mantissa != "1" and not multiplies)
-        if mark + exponent in variables or (doubtful and mark not in settled):
-            product, number = f"{mantissa}*{mark}{exponent}", f"{mantissa}*10^{exponent}"
-            raise document.error(at, f"{text} may be one number or a product; write {number} or {product}")
