@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from frontend.support import values
 
-from polyrelu.frontend import read
+from polyrelu.frontend import read, read_eps
 from polyrelu_runtime import InputError
 
 pytestmark = pytest.mark.ecosystem
@@ -59,6 +59,7 @@ def test_sympy_refusals(sympy):
     x = sympy.Symbol("x")
     for source, cause in [
         (sympy.sin(x) + x, "sin is not part"),
+        (sympy.Function("g")(x), "g is not part"),
         (1 / x, "division by a variable"),
         (sympy.sqrt(x), "not a whole number"),
         (sympy.I * x, "imaginary"),
@@ -158,3 +159,65 @@ def test_scikit_learn_refusals():
         read(pipeline(sk("StandardScaler"), sk("Ridge")), data=X)
     with pytest.raises(InputError, match="needs a box"):
         read(sk("Ridge").fit(X, Y))
+
+
+def test_feature_names_are_found_at_any_depth():
+    frame = import_module("pandas").DataFrame(X, columns=["speed", " angle", "T"])
+    model = pipeline("passthrough", pipeline("passthrough", sk("RANSACRegressor", random_state=0)))
+    scaled = sk("TransformedTargetRegressor", model, transformer=sk("StandardScaler"))
+    for outer in (model, sk("MultiOutputRegressor", model), scaled):
+        problem = read(outer.fit(frame, Y), data=frame.iloc[:, ::-1]).problem
+        assert problem.variables == ("speed", "angle", "T")
+        np.testing.assert_allclose(values(problem, X), outer.predict(frame), atol=1e-8)
+
+
+@pytest.mark.parametrize("columns", [[0, 1, 2], [2, 0, 1], [1990, 2000, 2010]])
+def test_numbered_columns_count_by_position_as_in_scikit_learn(columns):
+    frame = import_module("pandas").DataFrame(X, columns=columns)
+    problem = read(sk("Ridge").fit(frame, Y), data=frame).problem
+    np.testing.assert_array_equal(np.array(problem.box, float).T, [X.min(axis=0), X.max(axis=0)])
+    assert read("t^2", data=frame[columns[0]]).problem.box == problem.box[:1]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_is_compared_with_its_own_predictions():
+    years = np.linspace(1990, 2020, 60)[:, None]  # whose powers cancel to a few digits
+    model = pipeline(sk("PolynomialFeatures", 6), sk("StandardScaler"), sk("Ridge", 0, solver="svd"))
+    model.fit(years, np.sin(years / 3))
+    found = values(read(model, data=years).problem, years)
+    np.testing.assert_allclose(found[:, 0], model.predict(years).ravel(), atol=0.1)
+
+    model = sk("Ridge").fit(X, Y)
+    honest = model.predict
+    model.predict = lambda x: honest(x) * [1, 1.000001]
+    with pytest.raises(InputError, match="for f1, but its coefficients give"):
+        read(model, data=X)
+
+
+def test_sympy_and_numpoly_are_compared_with_their_own_values(sympy):
+    x, y = sympy.symbols("x y")
+    with pytest.raises(InputError, match="cannot evaluate itself"):
+        read(sympy.Function("Mul")(x, y))
+    array = import_module("numpoly").variable(2)
+    shifted = type("Shifted", (type(array),), {"__call__": lambda self, **point: array(**point) + 1})
+    with pytest.raises(InputError, match="the object gives"):
+        read(array.view(shifted))
+
+
+def test_an_element_of_a_sympy_ring_keeps_its_names(sympy):
+    _, y, x = sympy.ring("y,x", sympy.QQ)
+    problem = read(y**2 - x / 2, domain={"x": (0, 1), "y": (0, 2)}).problem
+    assert (problem.variables, values(problem, [[3, 4]])) == (("y", "x"), 7)
+
+
+def test_labels_are_never_taken_for_values_or_passed_over():
+    pandas = import_module("pandas")
+    frame = pandas.DataFrame(X[:, :2], columns=["x", "y"])
+    for source in (frame, [frame], frame.x, frame.columns, pandas.Series({"u": "x^2"})):
+        with pytest.raises(InputError, match=r"is not a polynomial; fit a model|its type is Index"):
+            read(source)
+    with pytest.raises(InputError, match="neither a range nor"):
+        read("x*y", domain=pandas.DataFrame([[5, 6], [7, 8]]))
+    sides = pandas.Series({"y": (0, 1), "x": (2, 3)})
+    assert read("x*y", variables="x,y", domain=sides).problem.box == ((2, 3), (0, 1))
+    assert read_eps(pandas.Series({"b": 1, "a": 2}), ["a", "b"]) == (2, 1)

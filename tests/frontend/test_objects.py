@@ -1,10 +1,12 @@
 """numpy's series and plain Python containers, against numpy's own evaluation."""
 
 import re
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.special
 from frontend.support import exact_values, values
 from numpy.polynomial import Chebyshev, Hermite, HermiteE, Laguerre, Legendre, Polynomial
 
@@ -44,6 +46,53 @@ def test_poly1d_runs_from_the_highest_power():
     poly = np.poly1d([2, 0, -1.5], variable="t")
     problem = read(poly).problem
     assert (problem.variables, exact_values(problem, [3])) == (("t",), [poly(3)])
+
+
+def overriding(base, change):
+    """A subclass that changes its values."""
+    return type("Changed", (base,), {"__call__": lambda self, x: change(base.__call__(self, x))})
+
+
+@pytest.mark.parametrize(
+    ("poly", "box"),
+    [
+        (scipy.special.legendre(40), (-1, 1)),
+        (scipy.special.chebyt(120), (-1, 1)),
+        (scipy.special.chebyt(50, monic=True), (0, 1)),
+        (scipy.special.chebys(5), (0, 1e-2)),
+        (scipy.special.chebyc(3, monic=True), (-2, 2)),
+        (scipy.special.genlaguerre(30, 2.5), (0, 90)),
+        (scipy.special.sh_jacobi(1, 3, 1.5), (0, 1)),
+        (scipy.special.hermite(0), (-1, 1)),
+    ],
+    ids=lambda value: str(getattr(value, "order", "")),
+)
+def test_scipys_orthogonal_polynomials(poly, box):
+    x = np.linspace(*box, 9)
+    found = values(read(poly, domain=box).problem, x[:, None])[:, 0]
+    np.testing.assert_allclose(found, poly(x), rtol=0, atol=1e-12 * abs(poly(x)).max())
+
+
+@pytest.mark.parametrize(
+    ("poly", "box"),
+    [
+        (overriding(np.poly1d, float)(np.arange(1.0, 21), r=True), (10, 16)),
+        (overriding(np.poly1d, np.float32)([0.1, 0.3]), (0, 1)),
+        (2 * scipy.special.legendre(40), (-1, 1)),
+        (Polynomial.fromroots([1] * 12), (0.999, 1.001)),
+        (Chebyshev.fromroots([0.3] * 30), (0.29, 0.31)),
+        (Hermite.fromroots(np.linspace(-1, 1, 40)), (-1, 1)),
+        (Legendre(np.arange(9, dtype="f") / 7), (-1, 1)),
+        (Chebyshev(np.ones(9), domain=[1.7e9 + 0.1, 1.7e9 + 0.4]), None),
+        (Polynomial([0, 1], domain=[-0.3, 0.7], window=[-0.9, 2.1 + 1e-9]), (0, 1e-12)),
+        (Polynomial([Fraction(1, 3), 1]), None),
+        (Polynomial([Decimal("0.1"), 1]), None),
+        (np.poly1d([1e300, 0, 0]), (0, 1e100)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_an_objects_own_rounding_is_no_reason_to_refuse_it(poly, box):
+    assert read(poly, domain=box).problem.outputs == ("f",)
 
 
 @pytest.mark.parametrize("options", [{"variables": "t"}, {"domain": {"t": (0, 1)}}])
@@ -93,6 +142,12 @@ def test_several_outputs():
         (Legendre(np.ones(900), window=[0, 0.1]), "40,000 bits"),
         (Legendre(np.ones(2000)), "passes the limit"),
         ([Chebyshev([1, 2], domain=[0, 1]), Chebyshev([1, 2])], "different domains"),
+        ({"x^2": 3, "x": 2.5}, "a mapping of numbers may hold coefficients"),
+        (overriding(np.poly1d, np.exp)([1, 0]), "the object gives"),
+        (overriding(Polynomial, lambda y: max(y, 0))([-0.1, 0, 1]), "its coefficients give -0.0"),
+        (overriding(Polynomial, lambda y: y * (1 + 1e-10))([1.6, -2.5e5, 1.7e11]), "the object gives"),
+        (["x", overriding(Chebyshev, lambda y: y + 1e-8)(np.ones(60))], "for f1, but its coefficients"),
+        (overriding(Legendre, lambda y: y.missing)([1, 2]), "cannot evaluate itself in the box: Attr"),
         (lambda x: x, "its type is function"),
         (b"x^2", "its type is bytes"),
     ],

@@ -30,7 +30,7 @@ READ = [
     ("y = (1.5*x**2 +\n     2.0*x -\n     1\n     - x)", {"x": 2}, [7]),
     ("y = 1\n- 2*x\n+ 3*x^2", {"x": 2}, [9]),
     ("y =\n    1\n  - 2*x\n  + -3*x^2 +\n  -x", {"x": 2}, [-17]),
-    ("x^2\n  - 3*x\n+ 1", {"x": 2}, [-1]),
+    ("x^2\n  - 3*x\n  - 4*x\n+ temp", {"temp": 1, "x": 2}, [-9]),
     ("        u = x\n          - 1\n        v = u^2", {"x": 3}, [2, 4]),
     # comments
     ("#!/bin/fit\n#=====\n# y = x^3; z = 1\n#\ny = x^2  # kg/m^3\n#-----\n#note", {"x": 3}, [9]),
@@ -38,6 +38,7 @@ READ = [
     # titles
     ("Lotka-Volterra model #1, in kg/h\n=======\n# of x^2\nITS-90, on 2024-01-05\ny = x", {"x": 3}, [3]),
     ("3rd order fit\n1976 standard atmosphere\n% from the data\ny = x", {"x": 3}, [3]),
+    ("--- Results ---\n// the x-axis speed (m/s)\ny = x", {"x": 3}, [3]),
     # LaTeX's delimiters
     ("$$\nu = x^2\n$$\n\\(v = -x\\).\n$w = 1$; $z = 2 x$", {"x": 3}, [9, -3, 1, 6]),
     ("$2 x$", {"x": 3}, [6]),
@@ -144,6 +145,7 @@ REFUSED = {
     "a spreadsheet takes this": ["=-A2^2", "=1+-(A2+1)^2", "=A2^2^3"],
     "cannot be called": ["f(x) = x^2\ng(x) = f(x + 1)", "p = x^2\nq = p(2*x)"],
     "an update such as +=": ["y = x\ny += 1", "y = x\ny .*= 2"],
+    "give the formula alone": ["return x*x + 1;", "y = x^2 for x"],
     "a prime": ["(x0)' = -2.000 x0 + 1.500 x0 x1\n(x1)' = 0.500 1 + -1.000 x1^2\n"],
 }
 
@@ -176,7 +178,7 @@ def test_an_input_cannot_be_used_once_it_is_assigned(source, variables):
 
 
 def test_a_suffix_is_in_doubt_even_if_it_is_declared():
-    with pytest.raises(InputError, match=r"0\.25f may be one number"):
+    with pytest.raises(InputError, match=r"0\.25f' may be one number"):
         read("0.25f*f*f", variables="f")
     assert exact_values(read("2f + 1", variables="f").problem, [3]) == [7]
 

@@ -138,3 +138,9 @@ def test_npy_is_written_block_by_block(count):
     write_npy(stream := io.BytesIO(), "float32", 2, [np.array(POINTS)] * count)
     stream.seek(0)
     np.testing.assert_array_equal(np.load(stream), np.tile(np.float32(POINTS), (count, 1)), strict=True)
+
+
+def test_a_code_fence_is_named(tmp_path):
+    (tmp_path / "points.csv").write_text("```csv\nx,y\n1,2\n```\n")
+    with pytest.raises(InputError, match=r"line 4\): take out the code fence"):
+        list(read_points(tmp_path / "points.csv", ["x", "y"], 1))

@@ -150,6 +150,7 @@ def test_standard_input(text):
         (b'{"outputs": {"y": "x"}, "eps": NaN}', "not a finite number"),
         (b'{"outputs": {"y": "x"}, "domain": {"x": [0, 1e999999999]}}', "passes the limit"),
         (b'{"variables": ["x"]}', '"outputs" is missing'),
+        (b" \n", "the file is empty"),
         (b"[1, 2]", "is a JSON object"),
         pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
         ('{"outputs": {"y": "x"}}'.encode("utf-16"), "save it as UTF-8"),

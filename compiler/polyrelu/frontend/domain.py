@@ -13,7 +13,7 @@ from polyrelu_runtime.function.problem import Box
 
 from .document import brief
 from .names import Names, checked
-from .values import about, items, typed
+from .values import about, items, named, typed
 
 Side = tuple[Fraction, Fraction]
 UNIT: Side = (Fraction(-1), Fraction(1))
@@ -46,7 +46,7 @@ class Domain:
 
 def read_domain(domain: Any) -> Domain:
     """From a pair, a mapping of pairs, a sequence of pairs, or strings such as x=-3:3 and -2:2."""
-    if isinstance(domain, Mapping):
+    if isinstance(domain := named(domain), Mapping):
         return Domain(_named(list(domain.items())))
     entries = [] if domain is None else [domain] if isinstance(domain, str) else items(domain)
     if entries is None:
@@ -58,8 +58,8 @@ def read_domain(domain: Any) -> Domain:
         rest = [side(text) for _, equals, text in options if not equals]
         if len(rest) > 1:
             raise InputError("several ranges have no name; write each as name=LOW:HIGH")
-        named = _named([(name, text) for name, equals, text in options if equals])
-        return Domain(named, rest=rest[0] if rest else None)
+        sides = _named([(name, text) for name, equals, text in options if equals])
+        return Domain(sides, rest=rest[0] if rest else None)
     if all(items(entry) is not None for entry in entries):
         return Domain(listed=[side(entry) for entry in entries])
     return Domain(rest=side(entries))

@@ -17,11 +17,11 @@ _NUMBER_ROW = re.compile(r"\ *+(?P<first>[0-9]++)[0-9\ ]*+\n(?=(?!\ *\+)(?P<belo
 _FIXED_FORM = re.compile(r"\n(?:\ {5}(?![\s&])|(?=[*Cc]\s))")  # a mark in column 6, or a comment in column 1
 _LINE_DOUBTS = {
     r"\n\ *+(?=[-+*/][-+*/\ ]*+\n)": "a line of signs may be the bar of a fraction; write the formula with /",
-    r"\n(?=[-+*]\ [A-Za-z]{3,}+(?:\ [A-Za-z]|\.?\ *(?:\n|\Z)))": (
+    r"\n(?=[-*]\ [A-Za-z]{3,}+\ [A-Za-z]|\*\ [A-Za-z]{3,}+\ *(?:\n|\Z))": (
         "this line may be a remark or more of the formula; put # before it, or indent it"
     ),
 }
-_ROW_BREAK = re.compile(r"(?:\s|\#.*+)*\n(?P<row>(?P<indent>\ *)(?P<sign>-).*)")
+_ROW_BREAK = re.compile(r"(?:\s|\#.*+)*\n(?P<row>(?P<indent>\ *)-.*)")
 _LABEL = re.compile(r"\([0-9]+(?:\.[0-9]+)*[a-d]?\)[\ $.,;]*+(?:\n|\#|\Z)")  # an equation's number
 _WIDE = re.compile(r"\t|\s{3}|quad")
 _CUT_NUMBER = re.compile(r"[0-9.][eEdD][-+]?\Z")
@@ -90,18 +90,18 @@ def _doubt_at_a_break(text: str, lexemes: Sequence[Lexeme]) -> str | None:
 
 
 def check_rows(document: Document, lexemes: Sequence[Lexeme]) -> None:
-    """A line that begins with a minus may be the next formula of a column, if it is flush with the last."""
+    """A line that begins with a minus may be the next formula of a column, if it is flush with the first."""
     text, depth = document.text, 0
-    margin = lexemes[0].at - (text.rfind("\n", 0, lexemes[0].at) + 1)
+    start = text.rfind("\n", 0, lexemes[0].at) + 1
+    margin, width = lexemes[0].at - start, len(text[start : text.find("\n", start)].rstrip())
     for before, after in pairwise(lexemes):
         depth += (before.kind == "OPEN") - (before.kind == "CLOSE")
         if after.text != "-" or before.kind not in ENDS_OPERAND or depth:
             continue
-        if (gap := _ROW_BREAK.match(text, before.end)) and gap.start("sign") == after.at:
-            width = before.end - (text.rfind("\n", 0, before.end) + 1)
-            if len(gap["indent"]) <= margin or len(gap["row"].rstrip()) == width:
-                message = "this line may go on from the last or be another output; put name = before each"
-                raise document.error(after.at, message)
+        gap = _ROW_BREAK.match(text, before.end)
+        if gap and (len(gap["indent"]) <= margin or len(gap["row"].rstrip()) == width):
+            message = "this line may go on from the last or be another output; put name = before each"
+            raise document.error(after.at, message)
 
 
 def check_lists(document: Document, lexemes: Sequence[Lexeme]) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from . import numerals
-from .document import Document
+from .document import Document, brief
 from .names import Names, tidy
 from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
 from .statements import Expression
@@ -39,8 +39,8 @@ def check_suffixes(texts: Sequence[Expression], declared: Names, starred: bool) 
     for name, (document, digits, number) in suffixed.items():
         known = name in free or declared.find(name) is not None
         if (starred or not known) and (number["anywhere"] or not terse):
-            fix = f"write a plain number such as 1.5e-3, or {digits.text}*{tidy(name)}"
-            raise document.error(digits.at, f"{number[0]} may be one number or a product; {fix}")
+            fix = f"write a plain number such as 1.5e-3, or * before {tidy(name)}"
+            raise document.error(digits.at, f"{brief(number[0])} may be one number or a product; {fix}")
 
 
 def _numbers(texts: Sequence[Expression]) -> Iterator[tuple[Document, Lexeme]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -52,9 +52,17 @@ def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | Non
     elif (part := read_object(source)) is not None:
         yield name, part
     elif isinstance(source, Mapping) and not depth:
-        for label, member in zip(checked(source, "output", MAX_OUTPUTS), source.values(), strict=True):
+        labels = checked(source, "output", MAX_OUTPUTS)
+        if len(source) > 1 and all(isinstance(member, Number) for member in source.values()):
+            raise InputError("a mapping of numbers may hold coefficients; write them in an expression")
+        for label, member in zip(labels, source.values(), strict=True):
             yield from _walk(member, label, 1)
-    elif (members := items(source)) is not None:
+    elif hasattr(source, "columns") or hasattr(source, "iloc"):
+        raise InputError(
+            f"a {type(source).__name__} is not a polynomial; fit a model to it and give it as data=, "
+            "or give its formulas as a list or a dict"
+        )
+    elif _is_list(source) and (members := items(source)) is not None:
         if members and all(_is_number(member) for member in members):
             raise InputError(
                 "a bare list of numbers could run from the lowest power or from the highest; "
@@ -66,6 +74,11 @@ def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | Non
             yield from _walk(member, None, 1)
     else:
         raise InputError(f"cannot read {brief(source)} as a polynomial; its type is {type(source).__name__}")
+
+
+def _is_list(source: object) -> bool:
+    """Much else can be iterated, but gives its keys, its coefficients or its steps."""
+    return isinstance(source, Sequence | ValuesView) or type(source).__name__ == "ndarray"
 
 
 def _is_number(member: object) -> bool:

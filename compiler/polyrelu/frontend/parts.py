@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from polyrelu_runtime.function.formula import Builder
 from polyrelu_runtime.function.problem import Box
 
 from .domain import Side
+
+ROUNDINGS = 64  # how often an object may round each number that it works with, as it evaluates itself
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Part:
     ordered: bool = True  # whether the order of `variables` means something
     side: Side | None = None  # the range that the object was made for
     needs_box: bool = False
+    # The object's own values at [n, variables] points, and their error where its form is not `make`'s.
+    evaluate: Callable[[Any], Any] | None = None
+    rounding: Callable[[Any], Any] | None = None
+    slow: bool = False  # whether `evaluate` should be asked for one point only
 
 
 def invented(count: int) -> tuple[str, ...]:

@@ -33,6 +33,8 @@ def parse_json(text: str) -> Any:
 
 def _cause(fault: json.JSONDecodeError) -> str:
     before, after = fault.doc[: fault.pos].rstrip(), fault.doc[fault.pos :]
+    if not before and not after:
+        return "the file is empty"
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments; take this one out"
     if re.search(r"^\s?```", after, re.MULTILINE):

@@ -102,7 +102,7 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
         raise InputError("the series have different domains, so give the box with domain=")
     box = settle(variables, [*domains, Domain(dict(own))])
 
-    build, made = Builder(), dict[str, int]()
+    build, made, callables = Builder(), dict[str, int](), []
     reader = TextReader(build, words, variables)
     for names, item, _ in entries:
         if isinstance(item, Expression):
@@ -110,8 +110,15 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
         else:
             at = places[id(item)]
             nodes = item.make(build, [build.input(k) for k in at], tuple(box[k] for k in at))
+            if item.evaluate:
+                callables.append((item, at, len(made)))
         made.update(zip(names, nodes, strict=True))
-    return Problem(variables, box, tuple(made), build.finish(made.values()))
+    problem = Problem(variables, box, tuple(made), build.finish(made.values()))
+    if callables:
+        from .comparison import compare  # imports numpy, which text can do without
+
+        compare(problem, callables)
+    return problem
 
 
 def _implied(texts: list[Expression], parts: list[Part], boxed: list[str]) -> list[str]:

@@ -26,8 +26,12 @@ _HEAD = re.compile(
 )
 _DISPLAYED = re.compile(r"\ *\n\ *\n")  # MATLAB shows a column of formulas below one name and an empty line
 _CELL = re.compile(r"\s*=(?!=)")  # a spreadsheet's formula
-# A title may have Lotka-Volterra, kg/h, 2024-01-05 or ITS-90, and begin with a year or an ordinal.
-_HYPHENATED = re.compile(rf"(?<={LETTER}{{2}})[-/](?={LETTER})|(?<=[0-9])[-/](?=[0-9])|(?<=[A-Z]{{2}})-")
+# Signs that a title may have: Lotka-Volterra, x-axis, in m/s, 2024-01-05, ITS-90, and a frame of dashes.
+_HYPHENATED = re.compile(
+    rf"(?<={LETTER}{{2}})[-/](?={LETTER})|(?:[(\[]|\bin\ ){LETTER}/{LETTER}|{LETTER}-(?=[a-z]{{4}})"
+    r"|(?<=[0-9])[-/](?=[0-9])|(?<=[A-Z]{2})-(?=[0-9])|^[-/=]{2,}|\ [-=]{2,}+\ *$"
+)
+# An operator, or a leading number that is neither a year nor an ordinal.
 _ARITHMETIC = re.compile(r"[-+*/^=<>≤≥←→√²³]|^\W*(?![0-9]{4}|[0-9]+(?:st|nd|rd|th|D|[.)])\W)[0-9]")
 
 

@@ -41,7 +41,8 @@ def read_table(stream: TextIO, variables: Sequence[str], rows: int) -> Iterator[
                 places.append(reader.line_num)
                 if len(record) < needed or "".join(record[len(header) :]).strip():
                     count = f"the header has {len(header)} cells, but this row has {len(record)}"
-                    raise InputError(f"{place(len(places) - 1)}: {count}")
+                    cause = "take out the code fence" if record[0].startswith("```") else count
+                    raise InputError(f"{place(len(places) - 1)}: {cause}")
                 yield [record[k] for k in columns]
 
     try:

@@ -17,7 +17,7 @@ from polyrelu_runtime.function.formula import Builder
 
 from . import numerals
 from .document import Document, brief
-from .names import Names
+from .names import Names, checked
 
 
 @contextmanager
@@ -30,10 +30,17 @@ def about(subject: str) -> Iterator[None]:
 
 
 def items(value: Any) -> list[Any] | None:
-    """The members of an ordered collection, such as a list or an array. None for anything else."""
+    """The members of an ordered collection, such as a list or an array. None for all else, tables too."""
     if isinstance(value, str | bytes | Mapping | Set) or not hasattr(value, "__len__"):
         return None
-    return None if getattr(value, "ndim", 1) == 0 else list(value)
+    return None if getattr(value, "ndim", 1) == 0 or hasattr(value, "columns") else list(value)
+
+
+def named(value: Any) -> Any:
+    """A pandas Series whose labels are names, as a mapping. Anything else as it is."""
+    if hasattr(value, "iloc") and value.ndim == 1 and any(isinstance(label, str) for label in value.index):
+        return dict(zip(checked(value.index, limit=len(value)), value, strict=True))
+    return value
 
 
 def exact(value: Any) -> Fraction:
@@ -94,7 +101,7 @@ def constant(text: str, towards: float = 0) -> Fraction:
 
 def read_eps(eps: object, outputs: Sequence[str]) -> tuple[float, ...]:
     """A tolerance for each output, from one number, a sequence, or a mapping by name."""
-    if isinstance(eps, Mapping):
+    if isinstance(eps := named(eps), Mapping):
         names = Names(outputs)
         given = {names.find(str(name)): value for name, value in eps.items()}
         if None in given or not len(given) == len(eps) == len(outputs):

@@ -30,6 +30,7 @@ _FUNCTION = re.compile(
     re.IGNORECASE,
 )
 _NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
+_KEYWORDS = {"return", "if", "else", "end", "for", "where", "with", "and", "or", "not"}
 _PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9,]+\])+)?")
 _ARGUMENT = re.compile(r"\ *(?:\\left)?[(\[](?P<lone>[^-+()\[\]]{0,200}[)\]])?")
 _SPACED_EXPONENT = re.compile(r"[eE]\ *[-+]\ *[0-9]")  # 1.5E - 3, as typeset text gives 1.5E-3
@@ -130,6 +131,8 @@ class Vocabulary:
             raise InputError(f"{name} is not a finite number")
         if self._declared.names:
             return self._spelled(word)
+        if name.lower() in _KEYWORDS and use.beside:
+            raise InputError(f"{name} is not part of a polynomial; give the formula alone")
         if _C_CONSTANT.fullmatch(name):
             raise InputError(f"{name} may be C's constant; write pi or its value, or {_DECLARE} {name}")
         if not use.raised and _SPACED_EXPONENT.match(use.document.text, use.at) and use.after_number:

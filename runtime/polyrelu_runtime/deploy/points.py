@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,23 @@ TILE_VALUES = 1 << 16
 
 def as_matrix(points: Any, names: Sequence[str], label: str = "points") -> Matrix:
     """An array, or columns by name, as [n, len(names)] in float32 or float64."""
-    x = _by_name(points, names, label) if hasattr(points, "keys") else _floats(points, label)
+    columns = _column_names(points)
+    x = _floats(points, label) if columns is None else _by_name(points, columns, names, label)
     if x.ndim == 2 and x.shape[1] == len(names):
         return x
     if x.ndim < 2 and (len(names) == 1 or x.size in (0, len(names))):
         return x.reshape(-1, len(names))
     raise InputError(f"the {label} have shape {x.shape}, not (n, {len(names)}) for {listing(names)}")
+
+
+def _column_names(table: Any) -> dict[str, Any] | None:
+    """The key for each name in a mapping or a frame. None for an array, or a frame without names."""
+    columns = getattr(table, "column_names", getattr(table, "columns", ()))  # of pyarrow and polars
+    labels = list(table.keys() if hasattr(table, "keys") else columns)
+    if not isinstance(table, Mapping) and not any(isinstance(label, str | tuple) for label in labels):
+        return None
+    names = [label for label in labels if isinstance(label, str)]
+    return {name.strip(): name for name in names} | {name: name for name in names}
 
 
 def _floats(values: Any, label: str) -> Matrix:
@@ -36,10 +47,10 @@ def _floats(values: Any, label: str) -> Matrix:
         raise InputError(f"the {label} are not an array of real numbers: {fault}") from fault
 
 
-def _by_name(table: Any, names: Sequence[str], label: str) -> Matrix:
-    if missing := [name for name in names if name not in table]:
+def _by_name(table: Any, keys: Mapping[str, Any], names: Sequence[str], label: str) -> Matrix:
+    if missing := [name for name in names if name not in keys]:
         raise InputError(f"the {label} have no column for {listing(missing)}")
-    columns = [_floats(table[name], f"values of {name}") for name in names]
+    columns = [_floats(table[keys[name]], f"values of {name}") for name in names]
     shapes = {column.shape for column in columns} - {()}  # a lone number stands for a constant column
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
         found = [f"{name} has shape {column.shape}" for name, column in zip(names, columns, strict=True)]

@@ -8,20 +8,24 @@ from numbers import Number
 
 from ..parts import Part
 from ..values import exact
-from . import fitted, series, symbolic, terms
+from . import fitted, poly1d, series, symbolic, terms
 
 
 def read_object(source: object) -> Part | None:
     """The object's polynomials, or None if it is of no kind that is known here."""
-    classes = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+    classes = {(str(kind.__module__).partition(".")[0], kind.__name__) for kind in type(source).__mro__}
     if classes & {("sympy", "Basic"), ("sympy", "MatrixBase"), ("sympy", "NDimArray")}:
         return symbolic.read_sympy(source)
+    if ("sympy", "PolyElement") in classes:
+        return symbolic.read_ring_element(source)
     if ("numpoly", "ndpoly") in classes:
         return terms.read_numpoly(source)
     if ("numpy", "ABCPolyBase") in classes:
         return series.read_series(source)
+    if ("scipy", "orthopoly1d") in classes:
+        return poly1d.read_orthopoly1d(source)
     if ("numpy", "poly1d") in classes:
-        return series.read_poly1d(source)
+        return poly1d.read_poly1d(source)
     if ("sklearn", "BaseEstimator") in classes:
         return fitted.read_estimator(source)
     if isinstance(source, Mapping) and any(isinstance(name, tuple) for name in source):

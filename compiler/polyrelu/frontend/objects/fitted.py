@@ -5,7 +5,7 @@ Classes are matched by exact name: a subclass may predict something else from th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -32,11 +32,11 @@ _WRAPPERS = {
 
 
 def read_estimator(estimator: Any) -> Part:
-    steps = _steps(estimator)
-    if not steps:
+    if not _steps(estimator):
         raise InputError("the pipeline has no steps")
-    count = _fitted(steps[0], "n_features_in_")
-    given = [step.feature_names_in_ for step in (estimator, steps[0]) if hasattr(step, "feature_names_in_")]
+    entrance = list(_entrance(estimator))
+    count = _fitted(entrance[-1], "n_features_in_")
+    given = [step.feature_names_in_ for step in entrance if hasattr(step, "feature_names_in_")]
     trial = Builder()  # finds the number of targets, and a step that is refused, before a box is asked for
     targets = len(_predict(trial, estimator, [trial.input(k) for k in range(count)]))
     return Part(
@@ -45,6 +45,7 @@ def read_estimator(estimator: Any) -> Part:
         targets,
         naming="chosen" if given else "invented",
         needs_box=True,
+        evaluate=lambda x: estimator.predict(x),
     )
 
 
@@ -59,17 +60,27 @@ def _fitted(step: Any, attribute: str) -> Any:
     return getattr(step, attribute)
 
 
+def _entrance(estimator: Any) -> Iterator[Any]:
+    """All that is handed the inputs as they come, from the outside in. Any one may have kept their names."""
+    yield estimator
+    kind = _kind(estimator)
+    if kind == "Pipeline":
+        for step in [step for _, step in estimator.steps if _steps(step)][:1]:
+            yield from _entrance(step)
+    elif kind == "MultiOutputRegressor":
+        yield from _entrance(_fitted(estimator, "estimators_")[0])
+    elif kind == "TransformedTargetRegressor":
+        yield from _entrance(_fitted(estimator, "regressor_"))
+    elif kind in _WRAPPERS:
+        yield from _entrance(_fitted(estimator, _WRAPPERS[kind]))
+
+
 def _steps(estimator: Any) -> list[Any]:
     if _kind(estimator) in _WRAPPERS:
         return _steps(_fitted(estimator, _WRAPPERS[_kind(estimator)]))
     if _kind(estimator) == "Pipeline":
-        return [
-            inner
-            for _, step in estimator.steps
-            if step not in (None, "passthrough")
-            for inner in _steps(step)
-        ]
-    return [estimator]
+        return [inner for _, step in estimator.steps for inner in _steps(step)]
+    return [] if estimator in (None, "passthrough") else [estimator]
 
 
 def _predict(build: Builder, estimator: Any, x: Sequence[int]) -> list[int]:

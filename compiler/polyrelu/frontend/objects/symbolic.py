@@ -18,6 +18,7 @@ from ..parts import Part
 
 _VARIABLES = ("Symbol", "Dummy", "Indexed", "MatrixElement")
 _OPERATIONS = ("Add", "Mul", "Pow", "UnevaluatedExpr")
+_DIGITS = 30  # of its own values, so that their rounding is far below float64's
 _HINTS = {
     "Exp1": "sympy's E is Euler's number, which is not read; use Symbol('E') or .evalf()",
     "ImaginaryUnit": "sympy's I is imaginary; use Symbol('I') for a variable",
@@ -26,7 +27,7 @@ _HINTS = {
 
 def read_sympy(source: Any) -> Part:
     """A matrix gives its elements in row-major order. A Poly's generators give the order of the inputs."""
-    from sympy import flatten
+    from sympy import Float, flatten
 
     first = []
     if getattr(source, "is_Poly", False):
@@ -52,7 +53,27 @@ def read_sympy(source: Any) -> Part:
                 made[id(node)] = _node(build, node, [made[id(operand)] for operand in _operands(node)])
         return [made[id(root)] for root in roots]
 
-    return Part(names, make, len(roots), ordered=bool(first))
+    def values(point: Sequence[float]) -> list[Any]:
+        """Node by node, since evalf takes time exponential in the nesting."""
+        given, found = dict(zip(symbols, map(Float, point), strict=True)), dict[int, Any]()
+        for node in order:
+            if operands := [found[id(operand)] for operand in _operands(node)]:
+                value = node.func(*operands)
+                found[id(node)] = value if value.is_Number else value.doit().evalf(_DIGITS)
+            else:
+                found[id(node)] = node if node.is_Integer else given.get(node, node).evalf(_DIGITS)
+        return [found[id(root)] for root in roots]
+
+    return Part(
+        names, make, len(roots), ordered=bool(first), evaluate=lambda x: list(map(values, x)), slow=True
+    )
+
+
+def read_ring_element(element: Any) -> Part:
+    """It is a mapping from exponents too, but its variables have names."""
+    from sympy import Poly
+
+    return read_sympy(Poly.from_dict(dict(element), element.ring.symbols, domain=element.ring.domain))
 
 
 def _kind(node: Any) -> str:

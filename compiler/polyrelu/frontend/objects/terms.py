@@ -38,6 +38,7 @@ def read_exponents(mapping: Mapping[Any, Any]) -> Part:
 def read_numpoly(array: Any) -> Part:
     """Each element of the array is an output, in row-major order."""
     order = sorted(range(len(array.names)), key=lambda k: natural(array.names[k]))
+    names = tuple(array.names[k] for k in order)
     exponents = array.exponents[:, order].tolist()
     rows = [[exact(value) for value in coefficient.flat] for coefficient in array.coefficients]
 
@@ -45,4 +46,7 @@ def read_numpoly(array: Any) -> Part:
         columns = zip(*rows, strict=True)
         return [monomials(build, inputs, zip(exponents, column, strict=True)) for column in columns]
 
-    return Part(tuple(array.names[k] for k in order), make, array.size, naming="default", ordered=False)
+    def evaluate(x: Any) -> Any:
+        return array(**dict(zip(names, x.T, strict=True))).reshape(array.size, -1).T
+
+    return Part(names, make, array.size, naming="default", ordered=False, evaluate=evaluate)
