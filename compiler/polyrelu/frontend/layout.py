@@ -100,7 +100,7 @@ def check_rows(document: Document, lexemes: Sequence[Lexeme]) -> None:
             continue
         gap = _ROW_BREAK.match(text, before.end)
         if gap and (len(gap["indent"]) <= margin or len(gap["row"].rstrip()) == width):
-            message = "this line may go on from the last or be another output; put name = before each"
+            message = "this line may go on from the last or be another output; indent it, or add name ="
             raise document.error(after.at, message)
 
 
