@@ -15,6 +15,7 @@ from support import python
 import polyrelu
 import polyrelu_runtime
 from polyrelu import InputError
+from polyrelu.cli import COMMANDS
 
 MODEL = SAMPLES / "expansion-mlp.onnx"
 POINT = ("--at", "x=1,y=1")
@@ -64,6 +65,12 @@ def test_a_mistake_is_named_and_changes_no_file(command, arguments, cause):
     status, printed = command(*arguments.split())
     assert status == 2 and printed.startswith("error: ") and cause in printed
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_missing_argument_is_named(command, name):
+    status, printed = command(name)
+    assert status == 2 and "Missing argument" in printed
 
 
 def test_help_and_version(cli):
