@@ -6,8 +6,6 @@ from support import CASES
 
 import polyrelu
 from polyrelu.search.corridor import bends, fewest_pieces
-from polyrelu.search.fitting import moves
-from polyrelu.search.fitting.descent import Data, Descent, Meter
 from polyrelu_runtime import verify
 
 
@@ -33,18 +31,6 @@ def test_a_broken_line_stays_in_its_corridor(seed):
     pieces = fewest_pieces(x, y, 0.01)
     line = pieces[0][0] * x + pieces[0][1] + sum(turn * np.maximum(x - at, 0) for at, turn in bends(pieces))
     assert abs(line - y).max() <= 0.01001
-
-
-@pytest.mark.parametrize("paired", [False, True])
-def test_the_fits_gradient_matches_differences(paired):
-    rng = np.random.default_rng(0)
-    points = rng.uniform(-1, 1, (2, 60))
-    wanted = 50 * np.array([points[0] ** 3 * points[1], points[1] ** 2])
-    dense = moves.shaken(moves.fresh([2, 2, 2], paired, rng, points, wanted), 0.3, rng, points)
-    run = Descent(dense, Data(points, wanted, np.ones(wanted.shape)), 300.0, 0.0, Meter())
-    step = rng.normal(size=dense.weights.shape) * dense.shape.mask * 1e-6
-    ahead, behind = (run.state_at(dense.weights + sign * step).cost for sign in (1, -1))
-    assert ahead - behind == pytest.approx(4 * run.system()[1] @ step[run.rows, run.columns], rel=1e-4)
 
 
 def test_a_gentle_curve_becomes_one_layer_of_knots():

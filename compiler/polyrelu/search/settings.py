@@ -1,1 +1,122 @@
 """Every setting of the search, with its reason. None affects whether a bound is true."""
+
+
+class Work:
+    """The fit counts its work in units of about a microsecond, so that no result depends on the clock."""
+
+    CALL = 1.5  # one numpy call on a small array
+    CELL = 1 / 700  # one entry of an elementwise operation
+    PRODUCT = 1 / 18_000  # one multiply-add of a matrix product
+    RANKING, RANKING_ROW = 8000, 600  # the forecast of a candidate, and of each of its forms
+    PATIENCE = 6500  # without a gain, for each nonzero of the best network: larger ones take longer runs
+    MOST_PATIENCE = 7e6
+    PATIENCES = 2.5  # in all, however often there is a gain
+    MOST = 13e6  # keeps the slowest compile well under half a minute
+    LEAST_RUNS = 4  # fewer say too little of the search's chances
+    LAST_RUN = 0.7  # the share of a usual run's work that must be left for another to start
+    OVERTIME = 1.2  # pruning may pass the deadline, since it is what makes the run's work pay
+
+
+class Fit:
+    """What is fitted, and what comes of a run. Sizes are multiples of the best size so far."""
+
+    MOST_INPUTS = MOST_OUTPUTS = 24  # past these, one run takes more than all the work
+    MOST_UNKNOWNS = 600  # a step's work is cubic in them
+    MOST_TERMS, MOST_STAGES = 13_000, 7  # of a fitted program, which the proof has to expand
+    NEGLIGIBLE = 0.5  # of eps: the smallest terms, up to this sum, do not count as terms
+    PARENTS = 4  # the best programs that runs may start from
+    HOPELESS = 1.5  # no fit makes up for a parent this large
+    GIVE_UP = 1.32  # a run whose lanes alone are heading for this size is stopped
+    WORTH_PRUNING, WORTH_RANKING = 1.4, 1.15  # the quick estimate of size overstates by up to this
+    PROGRESS = 0.99  # a smaller gain does not renew the search's patience
+
+
+class FitStarts:
+    """A run begins afresh, or from a parent with a square dropped, its weights shaken, or as it is."""
+
+    CHANCES = (0.35, 0.35, 0.25, 0.05)  # of those four
+    SPARSITIES = (0.1, 0.4, 1.0)  # low ones find fewer squares, and high ones fewer weights
+    LOOSEST = 1 / 30  # of the outputs' spread: at a looser tolerance, no square pays
+    TIGHTEST = 1 / 3000  # of the loosest: from a tighter start, a changed program cannot recover
+    SHAKE = (0.05, 0.7)  # of each form's spread: from the same valley to the next one
+    SHAKEN_UNKNOWNS = 150  # a changed parent gets spare weights to move with, while they are cheap
+    MANY_TERMS, SAFE_LOOSENESS = 60, (0.1, 0.5)  # few runs are affordable, so each gets a safe start
+    FINE = 1e-5  # of the range: below it, a fit must match the terms one by one
+    UNKNOWNS_PER_TERM, EXACT_LOOSENESS = 3.3, 1e-3  # that takes, and a start too tight to lose any
+    PRODUCTS, FINE_PRODUCTS = 0.3, 0.7  # the chance that the last stage begins as products
+    LIKE_PARENT, DEEPER = 0.6, 0.25  # the chances of the parent's counts of squares, and of a spare stage
+    SQUARES = (1.04, 1.95)  # times √terms, since n squares have about n²/2 weights
+    OFF_CENTRE, OUTPUT_WEIGHT = 0.3, 0.05  # a random square is nearly centred, and faint in the outputs
+    POINTS = 300  # enough to scale a random form
+
+
+class FitSamples:
+    POINTS = (400, 1500, 4000)  # that a fit is judged on, in one, two and more variables
+    PER_UNKNOWN, SPARE = 3, 30  # training points: with fewer, the error between them is far larger
+    LEAST_ON_A_LINE = 100  # they cost little there, and the degree may be high
+    MOST_SHARE, SLACK = 0.6, 1.15  # of all points; and the shortfall at which they are chosen again
+    HUNTERS, HUNTING_GROUND, CLIMBS = 12, 100, 3  # so many of the worst points climb for so many rounds
+    NEGLIGIBLE = 0.03  # of eps: an error that is not worth hunting or evening out
+    STRESS, STRESS_FLOOR = 0.7, 0.3  # Lawson's reweighting, damped so that it does not swing
+    EMPHASIS = (0.1, 2.0, 30.0)  # a point's least, a newcomer's, and the most
+    SWAPPED, SWAPPED_ERROR = 1 / 12, 0.8  # the most that join at once, and their share of the worst error
+
+
+class FitCost:
+    """The smooth stand-in for size, in nonzeros."""
+
+    ERROR = (70, 150)  # for each square, of a mean squared error of eps². Past two inputs, peaks are higher
+    SPARE_SQUARES = 2  # so that a program with few squares still keeps within eps
+    OPERAND_WEIGHT, OPERAND_BIAS = 1.7, 1.5  # a lane begins with two neurons, unless it gathers
+    TAPS = 0.3  # more for a weight on an atom, whose neurons are read one by one
+    KNEE = 0.05  # a weight of about this share of its row costs half of what a large one does
+    ROUNDED = 3e-4  # below this share, a weight's cost is rounded off, to keep its curvature finite
+
+
+class FitSteps:
+    TRIES, RAISE, LOWER = 7, 5, 3  # the damping rises by one factor at each failure, and falls by the other
+    CURVATURE = 2.0  # the damping that best stands for the lanes' curvature, which the Hessian leaves out
+    LEAST_DAMPING = 0.3  # with much less than that, steps overshoot
+    FIRST_DAMPING = 1 / 20  # for each nonzero that the error costs: far from a fit, steps must be short
+    CORRECTIONS = 2  # bring a long step back to the curved surface of exact fits
+    ENOUGH, ENOUGH_OF_ERROR = 0.1, 0.003  # a step is slow if it gains fewer nonzeros than these two together
+    RIDGE = 1e-3  # keeps the step's length positive where two values are alike
+    FAINT = 0.1  # of a square's share of the tolerance: the least sensitivity that scales a step
+
+
+class FitRounds:
+    """A round is a few steps, and then a change of structure or tolerance. Errors are root mean squares."""
+
+    MOST, STEPS = 80, 8
+    PATIENCE = 3  # rounds at one tolerance, before a fit that still creeps is taken as it is
+    CALM, CALM_PER_SQUARE, CALM_OF_ERROR = 1.5, 0.2, 0.03  # a round that gains less than their sum is calm
+    CALM_OF_COST = 0.2  # and, once patience is out, one that gains less than this share
+    WORTH_JUDGING = 0.4  # of eps: with a larger error, the worst point is sure to miss
+    GOOD_MISS, LARGEST_MISS = 0.6, 0.7  # of eps: settling ends at the first, and lanes need the rest
+    SLACK, DEAD_END = 0.08, 1.5  # of the tolerance: errors that need no new square, and that none can mend
+    TIGHTEN = (3, 30)  # the least and the greatest factor by which the tolerance falls to eps
+    OVER_ERROR = 8  # between those, it stays this far above the error
+    SQUEEZE, TIGHTEST = 1.4, 0.2  # it falls below eps, slowly, while the worst point still misses
+    WEIGHTS_PER_SQUARE = 4  # the fewest that pruning is likely to leave
+
+
+class FitGrowth:
+    PROMISE, PAYOFF = 15, 2  # the nonzeros that a new square must promise, and then save
+    OF_BEST = 0.1  # a square that promises less than this share of the best is left for a later round
+    SQUARES = 1 / 6  # the share by which a round may add to the squares
+    WEIGHTS, LEAST_WEIGHTS = 1 / 4, 20  # and to the weights
+    READERS = 16  # the forms that most want to change, for which new squares are sought
+    LEAST_NEW = 1e-3  # the share of a new square that counts as unlike all that the weights can do
+    LEAST_ENERGY = 1e-8  # a fainter combination of values would take huge weights to read
+
+
+class FitPruning:
+    VANISHED = 2e-3  # of its row: a weight this small goes, unless the error would feel it
+    RIDGE = 1e-6  # keeps a dropped square's stand-in finite where values are alike
+    FAINT = 0.03  # a lane's pieces, squared, below which a line will do
+    SHRINKINGS, SHRINKING_STEPS, SHRINKING_LOSS = 2, 12, 3  # a small loss is kept, as cuts will regain it
+    BATCH, FAILURES = 3, 3  # cut one weight in so many, and stop when single cuts have failed so often
+    SURE, GAMBLE = 0.5, -4  # the saving that a cut must promise: in a batch, and alone
+    REPAIR_STEPS, REPAIRABLE = 6, 3  # after a cut; and the miss, in eps, that is worth a second repair
+    REPAIR_SPARSITY = 0.5  # keeps the weights that are shrinking on their way
+    POLISH = (1.0, 0.7, 0.7, 0.4)  # tolerances at which error is traded for lanes

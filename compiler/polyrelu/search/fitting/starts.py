@@ -2,89 +2,98 @@
 
 from __future__ import annotations
 
-from itertools import count
 from math import ceil, comb, log2
+from typing import NamedTuple
 
 import numpy as np
 
-from polyrelu_runtime.proof.subdivision import negligible
-
-from ...passes.schedule import degree
+from ..settings import Fit, FitStarts
 from . import moves
 from .dense import Dense
-from .trainer import MOST_UNKNOWNS, Recipe, Trainer
+from .goal import Goal
+from .pruning import without_square
+from .samples import Samples
 
-MOST_TERMS = 13_000  # in the expansion of a fitted program
+
+class Start(NamedTuple):
+    dense: Dense
+    tolerance: float  # the first, in units of eps
+    sparsity: float  # the share of their cost that weights are charged, until they are pruned
+    most_stages: int  # that growth may reach
 
 
 class Starts:
-    """Draws where each run begins, and how it goes on."""
+    """`stages` is the fewest that reach the goal's degree."""
 
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer, self.rng, request = trainer, trainer.pool.rng, trainer.pool.request
-        series = zip(request.target.series or (), request.eps, strict=True)
-        kept = [key for terms, eps in series for key in negligible(terms, 0.5 * eps)[0]]
-        self.terms, self.degree = len(kept), max([2, *map(degree, kept)])
-        self.stages, self.fine = ceil(log2(self.degree)), request.accuracy < 1e-5
-        self.points = trainer.pool.points[:, :300].copy()
+    def __init__(self, goal: Goal, samples: Samples, rng: np.random.Generator) -> None:
+        self.goal, self.rng, self.wanted = goal, rng, samples.wanted
+        self.points = samples.points[:, : FitStarts.POINTS].copy()
+        self.stages = ceil(log2(max(goal.degree, 2)))
+        self.fine = np.ptp(samples.wanted, axis=1).max() * FitStarts.FINE > 1
+        self.loosest = max(FitStarts.LOOSEST * float(samples.wanted.std(1).max()), 1.0)
+        self.tightest = max(FitStarts.TIGHTEST, 1 / self.loosest)
 
-    def provable(self, stages: int) -> bool:
-        """Each stage of a fit doubles its degree, and the proof expands it."""
-        return comb(len(self.points) + 2**stages, len(self.points)) <= MOST_TERMS and stages <= 7
-
-    def next(self, parent: Dense, first: bool) -> tuple[Dense, Recipe]:
-        rng, span = self.rng, min(self.trainer.loosest, 3000)
-        unusable = not self.provable(len(moves.counts_of(parent))) or parent.shape.mask.sum() > MOST_UNKNOWNS
-        large = unusable or parent.shape.possible.sum() > MOST_UNKNOWNS
-        move = rng.choice(["fresh", "drop", "shake", "polish"], p=[0.35, 0.35, 0.25, 0.05])
-        sparsity = float(rng.choice([0.1, 0.4, 1.0]))
+    def draw(self, parent: Dense, first: bool) -> Start:
+        rng, shape = self.rng, parent.shape
+        unusable = len(shape.counts) > self.goal.most_stages or shape.unknowns > Fit.MOST_UNKNOWNS
+        large = unusable or bool(shape.possible.sum() > Fit.MOST_UNKNOWNS)
+        move = rng.choice(["fresh", "drop", "shake", "polish"], p=FitStarts.CHANCES)
+        sparsity = float(rng.choice(FitStarts.SPARSITIES))
         if first or unusable:
             move = "fresh" if large else "polish"
-        if move == "fresh" and self.fine and 3 * self.terms > MOST_UNKNOWNS - 50:
-            # To match so many terms takes all the unknowns allowed, and a start too tight to lose any.
-            dense, looseness, sparsity = self._random(self._largest_counts(), 1.0), 1e-3, 0.1
-        elif move == "fresh":
-            dense = self._random(self._usual_counts(parent, large), 0.7 if self.fine else 0.3)
-            # Where one run takes much of the effort, it gets the safest start.
-            looseness = 10 ** rng.uniform(-1, -0.3) if self.terms > 60 else span ** -(rng.random() ** 2)
-        elif move == "polish":
-            dense, looseness = parent, 0.0
+        if move == "fresh":
+            return self._fresh(None if large else shape.counts, sparsity)
+        if move == "polish":
+            return self._start(parent, 0.0, sparsity)
+        dense = moves.with_spare_weights(parent, FitStarts.SHAKEN_UNKNOWNS, rng)
+        if move == "drop" and shape.squares > 1:
+            dense = without_square(dense, int(rng.choice(np.flatnonzero(shape.square))), self.points).tidy()
         else:
-            dense, looseness = moves.densified(parent, 150, rng), span ** -rng.random()
-            squares = np.flatnonzero(dense.shape.square)
-            if move == "drop" and len(squares) > 1:
-                dense = moves.without_square(dense, int(rng.choice(squares)), self.points).tidy()
-            else:
-                dense = moves.shaken(dense, rng.uniform(0.05, 0.7), rng, self.points)
-        return dense, Recipe(looseness, sparsity, max(len(moves.counts_of(dense)), self.stages))
+            dense = moves.shaken(dense, rng.uniform(*FitStarts.SHAKE), rng, self.points)
+        return self._start(dense, self.tightest ** rng.random(), sparsity)
 
-    def _random(self, counts: list[int], chance_of_pairs: float) -> Dense:
+    def _start(self, dense: Dense, looseness: float, sparsity: float) -> Start:
+        """`looseness` is the first tolerance, as a share of the loosest."""
+        stages = max(len(dense.shape.counts), self.stages)
+        return Start(dense, max(looseness * self.loosest, 1.0), sparsity, stages)
+
+    def _fresh(self, like: list[int] | None, sparsity: float) -> Start:
+        """`like` has the parent's counts of squares, unless it is too large to imitate."""
+        rng, terms = self.rng, self.goal.terms
+        if self.fine and FitStarts.UNKNOWNS_PER_TERM * terms > Fit.MOST_UNKNOWNS:
+            dense = self._random(self._affordable([terms] * self.stages), 1.0)
+            return self._start(dense, FitStarts.EXACT_LOOSENESS, min(FitStarts.SPARSITIES))
+        if like and rng.random() < FitStarts.LIKE_PARENT:
+            counts = list(like)  # one square goes, or moves to another stage
+            counts[rng.integers(len(counts))] -= 1
+            counts[rng.integers(len(counts))] += int(rng.integers(2))
+            counts = [count for count in counts if count] or [1]
+        else:
+            deeper = like and 1 < self.stages < self.goal.most_stages and rng.random() < FitStarts.DEEPER
+            stages = self.stages + 1 if deeper else self.stages
+            shares = rng.uniform(*FitStarts.SQUARES, stages) * terms**0.5 / stages
+            counts = self._affordable([max(round(share), 1) for share in shares])
+        dense = self._random(counts, FitStarts.FINE_PRODUCTS if self.fine else FitStarts.PRODUCTS)
+        if terms > FitStarts.MANY_TERMS:
+            return self._start(dense, rng.uniform(*FitStarts.SAFE_LOOSENESS), sparsity)
+        return self._start(dense, self.tightest ** (rng.random() ** 2), sparsity)
+
+    def _random(self, counts: list[int], chance_of_products: float) -> Dense:
         # Products reach a degree that is not a power of two with nothing left over to cancel.
-        paired = self.degree <= 0.75 * 2 ** len(counts) and self.rng.random() < chance_of_pairs
-        return moves.fresh(self._capped(counts), paired, self.rng, self.points, self.trainer.pool.wanted)
+        reached = self.goal.degree <= 2 ** (len(counts) - 1) + 2 ** (len(counts) - 2)
+        products = reached and self.rng.random() < chance_of_products
+        return moves.fresh(self._capped(counts), products, self.rng, self.points, self.wanted)
 
     def _capped(self, counts: list[int]) -> list[int]:
         """The first stage needs no more squares than span every quadratic."""
         return [min(counts[0], comb(len(self.points) + 1, 2)), *counts[1:]]
 
-    def _unknowns(self, counts: list[int]) -> int:
-        read = 1 + len(self.points) + np.cumsum([0, *self._capped(counts)])
-        return int(np.dot([*self._capped(counts), len(self.trainer.pool.wanted)], read))
-
-    def _largest_counts(self) -> list[int]:
-        each = next(n for n in count(2, 2) if self._unknowns([n + 1] * self.stages) > MOST_UNKNOWNS or n > 99)
-        return [each] * self.stages
-
-    def _usual_counts(self, parent: Dense, large: bool) -> list[int]:
-        """The parent's less a square, or by the polynomial's degree and its number of terms."""
-        rng, counts = self.rng, moves.counts_of(parent)
-        if not large and rng.random() < 0.6:
-            counts[rng.integers(len(counts))] -= 1
-            counts[rng.integers(len(counts))] += int(rng.integers(2))
-            return [n for n in counts if n] or [1]
-        deeper = self.stages > 1 and not large and self.provable(self.stages + 1)
-        depth = self.stages + int(deeper and rng.random() < 0.25)
-        counts = [max(round(1.3 * self.terms**0.5 / depth * rng.uniform(0.8, 1.5)), 1) for _ in range(depth)]
-        while max(counts) > 1 and self._unknowns(counts) > MOST_UNKNOWNS:
+    def _affordable(self, counts: list[int]) -> list[int]:
+        """With the largest cut down, until a program with every weight has few enough unknowns."""
+        counts = self._capped(counts)
+        while max(counts) > 1:
+            columns_read = 1 + len(self.points) + np.cumsum([0, *counts])
+            if np.dot([*counts, len(self.wanted)], columns_read) <= Fit.MOST_UNKNOWNS:
+                break
             counts[int(np.argmax(counts))] -= 1
         return counts

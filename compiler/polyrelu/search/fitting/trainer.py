@@ -1,144 +1,160 @@
-"""Takes a rough square program to a sparse one that fits within the tolerance."""
+"""One run: takes a rough square program to a sparse one that fits within the tolerance."""
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
 
-from . import moves, surgery
+from ..settings import Fit, FitGrowth, FitPruning, FitRounds, Work
+from .cost import LANE_COST, estimated_size
 from .dense import Dense
-from .descent import LEVEL, Descent, weight_costs
-from .pool import Pool
-
-LARGEST_MISS = 0.6
-MOST_UNKNOWNS = 600
-
-
-class Recipe(NamedTuple):
-    looseness: float  # of the first tolerance, as a share of the loosest
-    sparsity: float  # the weight on the count of weights
-    stages: int  # the most that growth may reach
+from .descent import Descent
+from .goal import Meter
+from .growth import new_squares, with_squares, with_useful_weights
+from .pruning import live_weights, thinned, without_weights
+from .samples import Samples
+from .starts import Start
 
 
-class Fit(NamedTuple):
-    """`miss` is the largest error seen, in units of eps. `size` is a quick guess, infinite if it misses."""
+class Fitted(NamedTuple):
+    """`miss` is the largest error seen, in units of eps. `size` is an estimate, infinite if it misses."""
 
     dense: Dense
-    miss: float
-    size: float
+    miss: float = inf
+    size: float = inf
 
 
 class Trainer:
     """`tolerance` is the one that descents work to, in units of eps."""
 
-    def __init__(self, pool: Pool, deadline: float) -> None:
-        self.pool, self.meter, self.deadline = pool, pool.meter, deadline
-        self.loosest = max(float(pool.wanted.std(1).max()) / 30, 1.0)
-        self.tolerance = 1.0
+    def __init__(self, samples: Samples, meter: Meter) -> None:
+        samples.forget()
+        self.samples, self.meter, self.tolerance = samples, meter, 1.0
+        self.rounds_left = FitRounds.MOST
 
-    def descent(self, dense: Dense, sparsity: float, tighter: float = 1.0) -> Descent:
-        data = self.pool.data(dense)
-        return Descent(dense.normalised(data.points), data, self.tolerance * tighter, sparsity, self.meter)
-
-    def assess(self, run: Descent) -> Fit:
-        """Judge the run's program on the whole pool, which learns from its errors."""
-        dense, shape, pool = run.dense, run.shape, self.pool
-        pool.hunt(dense)
-        forms, atoms = shape.forward(dense.weights, pool.points).forms, len(shape.level)
-        errors = np.nan_to_num(abs(forms[atoms:] - pool.wanted), nan=1e100)
-        miss, seen = float(errors.max()), forms[:, pool.chosen]
-        keen = abs(shape.backward(dense.weights, seen)[0])
-        demand = shape.square * np.ptp(seen[:atoms], axis=1) ** 2 / 8 * keen.max((1, 2), initial=0)
-        rivals = max(int(shape.square.sum()), 1) / len(errors) ** 0.5
-        lanes = LEVEL * np.log1p(demand * rivals / max(1 - miss, 0.05)) + shape.square
-        size = lanes.sum() + (weight_costs(shape) * shape.mask).sum()
-        self.meter.spent += 150 + forms.size * (shape.mask.shape[1] / 12000 + 0.003) + keen.size / 200
-        if miss > 0.02:
-            pool.learn(errors)
-        return Fit(dense, miss, size if miss < 0.7 else inf)
-
-    def settle(self, dense: Dense, recipe: Recipe, ceiling: float) -> Fit:
-        """Tighten the tolerance by stages, adding and dropping squares and weights, until the program fits.
+    def settle(self, start: Start, ceiling: float) -> Fitted:
+        """Tighten the tolerance bit by bit, adding and dropping squares and weights, until the program fits.
 
         Gives up once it is clear that the size will pass the ceiling.
         """
-        self.pool.forget()
-        self.tolerance = max(recipe.looseness * self.loosest, 1.0)
-        fit, waited, barren = Fit(dense, inf, inf), 0, False
-        ungrown: Descent | None = None  # to go back to, should the new squares not pay
-        for _ in range(80):
-            if self.tolerance < 0.2 or self.meter.spent > self.deadline or not dense.shape.square.any():
+        dense, self.tolerance = start.dense, start.tolerance
+        fitted, rounds, may_grow = Fitted(dense), 0, True  # the last two start again at each tolerance
+        while self.tolerance > FitRounds.TIGHTEST and self._may_go_on(dense):
+            rounds += 1
+            run, calm = self._round(dense, start.sparsity, rounds)
+            if not isfinite(run.state.cost):
                 break
-            run, waited = self.descent(dense, recipe.sparsity), waited + 1
-            before, squares = run.state.cost, int(dense.shape.square.sum())
-            gained = before - run.run(8, 0.15).state.cost
-            little = 1.5 + 0.2 * squares + 0.03 * (run.state.residual @ run.state.residual)
-            calm = gained < little or (waited > 3 and gained < 0.2 * before)
-            if ungrown and (calm or not np.isfinite(gained)):
-                barren = not run.state.cost < ungrown.state.cost - 2
-                run, ungrown = ungrown if barren else run, None
-            if not np.isfinite(run.state.cost):
-                break
-            if run.error < 0.4 and not ungrown:
-                fit = self.assess(run)
-                if fit.miss < LARGEST_MISS and self.tolerance <= 1 and (calm or waited > 2):
+            patient = rounds < FitRounds.PATIENCE
+            if run.error < FitRounds.WORTH_JUDGING:
+                fitted = self._judged(run)
+                if fitted.miss < FitRounds.GOOD_MISS and self.tolerance <= 1 and (calm or not patient):
                     break
-            lanes = LEVEL * np.log1p(run.state.demand * max(self.tolerance, 1)).sum()
-            if calm and lanes + min(len(run.rows), 4 * squares) > 1.2 * ceiling:
+            if calm and self._least_size(run) > ceiling:
                 break
-            fertile = not barren and run.error > 0.08 * self.tolerance and len(run.rows) < MOST_UNKNOWNS
-            if calm and fertile and (found := surgery.sprouts(run, recipe.stages)[: 1 + squares // 6]):
-                dense, ungrown, waited = surgery.with_sprouts(run.dense, found), run, 0
-                continue
-            dense = _thinned(run, MOST_UNKNOWNS)
-            if ungrown:
-                continue
-            if calm and run.error > 1.5 * self.tolerance:
-                break  # a dead end: neither new squares nor further steps help
-            if self.tolerance > 1 and (calm or run.error < 0.08 * self.tolerance):
-                tighter = min(self.tolerance / 3, max(8 * run.error, self.tolerance / 30))
-                self.tolerance, waited, barren = max(tighter, 1.0), 0, False
-            elif calm and waited > 2:
-                self.tolerance, waited, barren = self.tolerance / 1.4, 0, False
-        return fit
+            has_slack = run.error < FitRounds.SLACK * self.tolerance
+            if calm and may_grow and not has_slack:
+                if grown := self._grown(run, start):
+                    dense, rounds = _rewired(grown), 1
+                    continue
+                may_grow = False
+            if calm and run.error > FitRounds.DEAD_END * self.tolerance:
+                break
+            dense = _rewired(run)
+            if (calm or has_slack) if self.tolerance > 1 else (calm and not patient):
+                self.tolerance, rounds, may_grow = self._tighter(run.error), 0, True
+        return fitted
 
-    def prune(self, fit: Fit) -> Fit:
+    def _may_go_on(self, dense: Dense) -> bool:
+        return self.rounds_left > 0 and self.meter.spent < self.meter.deadline and dense.shape.squares > 0
+
+    def _descent(self, dense: Dense, sparsity: float, tighter: float = 1.0) -> Descent:
+        return Descent(dense, self.samples.data(dense.shape), self.tolerance * tighter, sparsity, self.meter)
+
+    def _round(self, dense: Dense, sparsity: float, rounds: int) -> tuple[Descent, bool]:
+        """A few steps, and whether they were calm: whether they gained too little to go on as they are."""
+        self.rounds_left -= 1
+        run = self._descent(dense, sparsity)
+        before = run.state.cost
+        after = run.run(FitRounds.STEPS).state
+        little = FitRounds.CALM + FitRounds.CALM_PER_SQUARE * dense.shape.squares
+        little += FitRounds.CALM_OF_ERROR * after.error_cost
+        if rounds > FitRounds.PATIENCE:
+            little = max(little, FitRounds.CALM_OF_COST * before)
+        return run, before - after.cost < little
+
+    def _grown(self, run: Descent, start: Start) -> Descent | None:
+        """With the squares that promise most, if they pay once the descent is calm again."""
+        if run.shape.unknowns >= Fit.MOST_UNKNOWNS or not (squares := new_squares(run, start.most_stages)):
+            return None
+        dense, rounds = with_squares(run.dense, squares), 1
+        grown, calm = self._round(dense, start.sparsity, rounds)
+        while not calm and isfinite(grown.state.cost) and self._may_go_on(dense := _rewired(grown)):
+            rounds += 1
+            grown, calm = self._round(dense, start.sparsity, rounds)
+        return grown if grown.state.cost < run.state.cost - FitGrowth.PAYOFF else None
+
+    def _tighter(self, error: float) -> float:
+        if self.tolerance <= 1:
+            return self.tolerance / FitRounds.SQUEEZE
+        loosest, tightest = (self.tolerance / factor for factor in FitRounds.TIGHTEN)
+        return max(min(FitRounds.OVER_ERROR * error, loosest), tightest, 1.0)
+
+    def _least_size(self, run: Descent) -> float:
+        """Were no more squares needed on the way to eps."""
+        lanes = LANE_COST * np.log1p(run.state.lanes.demand * max(self.tolerance, 1)).sum()
+        return float(lanes) + min(run.shape.unknowns, FitRounds.WEIGHTS_PER_SQUARE * run.shape.squares)
+
+    def _judged(self, run: Descent) -> Fitted:
+        miss = self.samples.judge(run.dense)
+        if miss > FitRounds.LARGEST_MISS:
+            return Fitted(run.dense, miss)
+        self.meter.spend(calls=100, cells=8 * run.state.sensitivities.by_form.size)
+        return Fitted(run.dense, miss, estimated_size(run.dense, run.data.points, 1 - miss))
+
+    def prune(self, fitted: Fitted) -> Fitted:
         """Shrink weights away, then cut them out for as long as that pays, then polish."""
         self.tolerance = min(self.tolerance, 1.0)
-        for _ in range(2):
-            dense = _thinned(self.descent(fit.dense, 1.0).run(12, 0.1), 0)
-            if dense.shape.square.any():
-                trial = self.assess(self.descent(dense, 1.0).run(3, 0.1))
-                fit = trial if trial.size < fit.size + 3 else fit
-        fit = self._cut(fit)
-        for tighter in (1.0, 0.7, 0.7, 0.4):
-            trial = self.assess(self.descent(fit.dense, 0.0, tighter).run(8))
-            fit = min(fit, trial, key=lambda fit: fit.size)
-        return fit
+        for _ in range(FitPruning.SHRINKINGS):
+            run = self._descent(fitted.dense, 1.0).run(FitPruning.SHRINKING_STEPS)
+            dense = thinned(run, live_weights(run))
+            if dense.shape.squares:
+                trial = self._judged(self._descent(dense, 1.0).run(FitPruning.REPAIR_STEPS // 2))
+                if trial.size < fitted.size + FitPruning.SHRINKING_LOSS:
+                    fitted = trial
+        fitted = self._cut(fitted)
+        for tighter in FitPruning.POLISH:
+            trial = self._judged(self._descent(fitted.dense, 0.0, tighter).run(FitRounds.STEPS))
+            if trial.size < fitted.size:
+                fitted = trial
+        return fitted
 
-    def _cut(self, fit: Fit) -> Fit:
-        batch, failures = max(int(fit.dense.shape.mask.sum()) // 3, 1), 0
-        barred = np.zeros(fit.dense.weights.shape, bool)
-        while failures < 3 and self.meter.spent < 1.2 * self.deadline:
-            dense, dropped = surgery.without_weights(self.descent(fit.dense, 0.0), batch, barred)
-            if not dropped or not len((dense := dense.tidy()).shape.level):
+    def _cut(self, fitted: Fitted) -> Fitted:
+        """Cut weights in batches, smaller after each failure. A weight that fails alone is barred."""
+        batch, failures = max(fitted.dense.shape.unknowns // FitPruning.BATCH, 1), 0
+        barred = np.zeros(fitted.dense.weights.shape, bool)
+        while failures < FitPruning.FAILURES and self.meter.spent < Work.OVERTIME * self.meter.deadline:
+            dense = without_weights(self._descent(fitted.dense, 0.0), batch, barred)
+            cut, dense = fitted.dense.shape.mask & ~dense.shape.mask, dense.tidy()
+            if not cut.any() or not dense.shape.squares:
                 break
-            trial = self.assess(self.descent(dense, 0.5).run(6, 0.2))
-            if trial.size > fit.size and trial.miss < 3:
-                trial = self.assess(self.descent(trial.dense, 0.0).run(6, 0.2))
-            if trial.size < fit.size:
-                fit = trial
-                barred = (
-                    barred if barred.shape == dense.weights.shape else np.zeros(dense.weights.shape, bool)
-                )
-            elif len(dropped) > 1:
-                batch = max(len(dropped) // 3, 1)
+            trial = self._repaired(dense, FitPruning.REPAIR_SPARSITY)
+            if trial.size > fitted.size and trial.miss < FitPruning.REPAIRABLE:
+                trial = self._repaired(trial.dense, 0.0)
+            if trial.size < fitted.size:
+                fitted = trial
+                if barred.shape != dense.weights.shape:
+                    barred = np.zeros(dense.weights.shape, bool)
+            elif cut.sum() > 1:
+                batch = max(int(cut.sum()) // FitPruning.BATCH, 1)
             else:
-                barred[dropped[0]], failures = True, failures + 1
-        return fit
+                barred, failures = barred | cut, failures + 1
+        return fitted
+
+    def _repaired(self, dense: Dense, sparsity: float) -> Fitted:
+        return self._judged(self._descent(dense, sparsity).run(FitPruning.REPAIR_STEPS))
 
 
-def _thinned(run: Descent, most_unknowns: int) -> Dense:
-    return moves.without_faint_squares(surgery.rewired(run, most_unknowns), run.state.demand, run.data.points)
+def _rewired(run: Descent) -> Dense:
+    return thinned(run, with_useful_weights(run, live_weights(run)))
