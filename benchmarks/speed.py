@@ -17,8 +17,8 @@ from onnx import helper, numpy_helper
 from size import BASELINE, case, table
 
 import polyrelu
-from polyrelu.ir.target import Target
-from polyrelu.passes.schedule import horner, schedule
+from polyrelu.analysis.target import Target
+from polyrelu.passes.orders import horner, ordered
 from polyrelu_runtime.function.intervals import fraction
 
 
@@ -73,8 +73,8 @@ def measure(name):
     if not (chains := textbook(name, eps, best.dtype)):
         return None
     written = best.proof.problem.formula
-    expanded = Target(written, best.proof.problem.box).expansion(unit=False, work=1e9)
-    nested = schedule([{key: fraction(c) for key, c in terms.items()} for terms in expanded], horner, None)
+    expanded = Target.part(written, best.proof.problem.box).expansion(unit=False, work=1e9)
+    nested = ordered([{key: fraction(c) for key, c in terms.items()} for terms in expanded], horner, None)
     plain = [(arithmetic(form, len(best.variables), best.dtype), best.dtype) for form in (written, nested)]
     x = np.random.default_rng(0).uniform(*np.array(list(best.domain.values())).T, (1024, len(best.variables)))
     files = (best.to_bytes(), best.dtype), (chains.to_bytes(), chains.dtype), *plain

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 import polyrelu
-from polyrelu.search import ranking
+from polyrelu import search
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -57,7 +57,7 @@ def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
 def test_the_documented_proposer_can_be_plugged_in(monkeypatch):
     namespace = {}
     exec(snippets("docs/architecture.md", "python")[0], namespace)
-    monkeypatch.setattr(ranking, "PROPOSERS", ((namespace["propose"],),))
+    monkeypatch.setattr(search, "PROPOSERS", ((namespace["propose"],),))
     assert polyrelu.compile("x^2 - 1/2", effort=0).stages["square"].note == "a guess"
 
 

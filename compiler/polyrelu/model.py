@@ -14,8 +14,8 @@ from polyrelu_runtime.proof import switching
 
 from .backend import frameworks
 from .driver import Compiled
-from .subjects import of_compiled, write_report
-from .views.subject import choose
+from .inspections import of_compiled, write_report
+from .views.inspection import choose
 from .views.summary import summary
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ class Model:
     """A ReLU network whose error the checker has bounded. Call it on points of its box."""
 
     def __init__(self, compiled: Compiled) -> None:
-        self.compiled, self.proof, self._subject = compiled, compiled.proof, of_compiled(compiled)
-        self.stages = self._subject.stages
+        self.compiled, self.proof, self._inspection = compiled, compiled.proof, of_compiled(compiled)
+        self.stages = self._inspection.stages
         self.network, statement = self.proof.network, self.proof.statement
         self.variables, self.outputs = statement.variables, statement.outputs
         self.domain = {
@@ -105,10 +105,10 @@ class Model:
 
     def report(self, path: PathLike) -> None:
         """Write the HTML page that `polyrelu report` writes."""
-        write_report(path, lambda: self._subject)
+        write_report(path, lambda: self._inspection)
 
     def _repr_html_(self) -> str:
-        return self._subject.html()
+        return self._inspection.html()
 
     def __repr__(self) -> str:
         return summary(self.proof, self.compiled.theorem, self.compiled.float32_eps)

@@ -3,8 +3,8 @@ from math import inf
 import numpy as np
 import pytest
 
+from polyrelu.analysis.sampling import box_points
 from polyrelu.ir.program import ONE, Atom, Program
-from polyrelu.ir.sampling import box_points
 from polyrelu.search.fitting import moves
 from polyrelu.search.fitting.dense import Dense
 from polyrelu.search.fitting.descent import Descent
@@ -51,9 +51,9 @@ def miss(program, goal, points=POINTS):
     return (abs(values(program, points) - goal.function(points)).max(1) / goal.eps).max()
 
 
-def settle(goal, program, ceiling=inf, work=1e7, stages=2):
+def settle(goal, program, ceiling=inf, work=1e7, generations=2):
     coach = trainer(goal, work)
-    return coach, coach.settle(Start(Dense.of(program, goal.eps), 10.0, 0.4, stages), ceiling)
+    return coach, coach.settle(Start(Dense.of(program, goal.eps), 10.0, 0.4, generations), ceiling)
 
 
 def test_a_program_keeps_its_values_as_a_matrix():
@@ -103,8 +103,8 @@ def test_settling_adds_the_squares_and_weights_that_are_missing():
     assert miss(fitted.dense.program(PLANE, EPS), wanted) < 0.8
 
 
-def test_settling_finds_no_fit_in_too_few_stages():
-    _, fitted = settle(goal(lambda x, y: x**4 + y, 4), squares({0: 1.0}, output={2: 1.0}), stages=1)
+def test_settling_finds_no_fit_in_too_few_generations():
+    _, fitted = settle(goal(lambda x, y: x**4 + y, 4), squares({0: 1.0}, output={2: 1.0}), generations=1)
     assert fitted.size == inf
 
 

@@ -1,25 +1,26 @@
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
+from functools import partial
 
 import numpy as np
 import pytest
 from support import CASES
 
 import polyrelu
+from polyrelu import passes
+from polyrelu.analysis.target import Target
+from polyrelu.analysis.values import interpret
 from polyrelu.frontend import read
-from polyrelu.ir.graph import PASSES, interpret
-from polyrelu.ir.lane import Lane
 from polyrelu.ir.printer import lines
 from polyrelu.ir.program import Atom
-from polyrelu.ir.target import Target
-from polyrelu.ir.validator import InvalidGraphError, validate
-from polyrelu.passes import schedule as orders
-from polyrelu.passes.count import count
-from polyrelu.passes.quadratic import square_lazily
-from polyrelu.passes.routing import Router, share
-from polyrelu.passes.shapes import Operand, menu
-from polyrelu.passes.square import square
+from polyrelu.ir.schedule import Schedule
+from polyrelu.ir.weights import to_network
+from polyrelu.passes import orders
+from polyrelu.passes.attempt import Attempt, Candidate, Request
+from polyrelu.passes.pad import pad
+from polyrelu.passes.square import share
+from polyrelu.passes.square.products import product_by_product
+from polyrelu.passes.square.quadratic import lazily
 from polyrelu_runtime.function.intervals import fraction
 
 MIXED = "3*x^4*y - x*y*z + 2*y^3 - z^2 + x^2*z^2 - x + 5"
@@ -27,7 +28,7 @@ MIXED = "3*x^4*y - x*y*z + 2*y^3 - z^2 + x^2*z^2 - x + 5"
 
 def target(text, **options):
     problem = read(text, **options).problem
-    return Target(problem.formula, problem.box)
+    return Target(problem, problem.formula)
 
 
 def dump(graph, variables="xyz"):
@@ -48,7 +49,7 @@ def test_lower_keeps_what_was_written():
 
 
 def test_chains_multiply_one_factor_at_a_time():
-    assert dump(orders.schedule([{((0, 2), (1, 1)): Fraction(1)}], orders.chains, None)) == [
+    assert dump(orders.ordered([{((0, 2), (1, 1)): Fraction(1)}], orders.chains, None)) == [
         "%0 = input x",
         "%1 = mul %0, %0",
         "%2 = input y",
@@ -59,7 +60,7 @@ def test_chains_multiply_one_factor_at_a_time():
 
 def test_a_product_becomes_two_squares():
     product_ = target("x*y")
-    assert dump(square(product_.formula, product_.box)) == [
+    assert dump(product_by_product(Schedule(product_.formula), product_.box)) == [
         "%0 = input x",
         "%1 = input y",
         "%2 = square %0 + %1",
@@ -86,9 +87,11 @@ def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
         terms = {key: Fraction(value) for key, value in wanted.series[0].items()}
     else:
         terms = {key: fraction(value) for key, value in wanted.monomials[0].items()}
-    schedule, points = orders.schedule([terms], order, wanted.box), inside(wanted.box)
-    programs = [square(schedule, wanted.box, style) for style in ("balanced", "shared", "textbook")]
-    programs += [square_lazily(schedule, wanted, 1e-3, sharing) for sharing in (False, True)]
+    schedule, points = Schedule(orders.ordered([terms], order, wanted.box)), inside(wanted.box)
+    programs = [
+        product_by_product(schedule, wanted.box, style) for style in ("balanced", "shared", "textbook")
+    ]
+    programs += [lazily(schedule, wanted, 1e-3, sharing) for sharing in (False, True)]
     for graph in (schedule, *programs, *map(share, programs)):
         assert interpret(graph, points) == pytest.approx(interpret(wanted.formula, points), abs=1e-9)
 
@@ -105,27 +108,19 @@ def test_every_order_and_every_way_to_square_keeps_the_polynomial(order):
 )
 def test_a_quadratic_form_takes_as_many_squares_as_its_rank(text, rank):
     form = target(text, variables="x,y,z,w")
-    assert sum(atom.kind == "square" for atom in square_lazily(form.formula, form, 1e-3).atoms) == rank
+    assert sum(atom.kind == "square" for atom in lazily(Schedule(form.formula), form, 1e-3).atoms) == rank
 
 
-def run_lane(lane, operand):
-    neurons, t, total = lane.neurons(), lane.gain * (operand - lane.start), 0
-    for step in range(len(lane.radices)):
-        mine = neurons.step == step
-        h = np.maximum(neurons.sign[mine, None] * (t - neurons.knot[mine, None]), 0)
-        assert np.all(h <= neurons.top[mine, None] + 1e-12)
-        t, total = neurons.fold[mine] @ h, total + neurons.tap[mine] @ h
-    return (total + neurons.constant) / lane.gain**2
-
-
-@pytest.mark.parametrize("radices", [(2,), (3,), (6,), (2, 2), (2, 3), (2, 2, 2, 2), (3, 4, 5), (2, 5, 2)])
-@pytest.mark.parametrize("ends", [(-1, 1), (0, 3), (-0.3, 2), (2, -0.3), (5, 7), (-4, -1)])
-def test_a_lane_errs_by_an_eighth_of_a_piece_squared(radices, ends):
-    for mirror in {False, radices[0] == 2 and len(radices) > 1}:
-        lane = Lane(*ends, radices, mirror)
-        operand = np.linspace(*ends, 2 * lane.pieces * 8 + 1)
-        errors = run_lane(lane, operand) - operand**2
-        assert (errors.min(), errors.max()) == pytest.approx((-lane.error, lane.error))
+def test_the_seven_passes_in_order_build_the_network():
+    wanted = target("x^2*y")
+    candidate = Candidate("as written", partial(product_by_product, box=wanted.box), Schedule)
+    graph, attempt = wanted.problem, Attempt(Request(wanted, np.array([0.01])), candidate)
+    for each in passes.PASSES:
+        graph = each.run(graph, attempt)
+        assert each.guarantee and not list(each.faults(graph))
+    points = inside(wanted.box)
+    assert abs(interpret(graph, points) - interpret(wanted.formula, points)).max() <= 0.01
+    assert sum(layer.size for layer in graph.layers) == to_network(graph, "float64")[0].size
 
 
 def test_a_level_costs_six_nonzeros_and_one_carrier():
@@ -135,28 +130,14 @@ def test_a_level_costs_six_nonzeros_and_one_carrier():
     assert (fine.size - coarse.size, fine.depth - coarse.depth) == (4 * 7, 4)
 
 
-@pytest.mark.parametrize(
-    ("layers", "span"), list(product([None, 1, 3], [(-1, 1), (-0.01, 2), (-3, 0.5), (1, 2)]))
-)
-def test_each_lane_on_a_menu_covers_its_range_with_the_error_listed(layers, span):
-    options = menu(Operand(2, None, layers, 0.0))
-    for choice, error in enumerate(options.errors(span)):
-        lane = options.lane(choice, span, None, None)
-        assert min(lane.start, lane.stop) <= span[0] < span[1] <= max(lane.start, lane.stop)
-        assert lane.error == pytest.approx(error, rel=1e-4)
-        assert len(lane.radices) <= (layers or 99)
-
-
 @pytest.mark.parametrize("name", ["heat-index", "lorenz", "beale", "quaternion-to-rotation", "kepler2"])
 @pytest.mark.parametrize("clamp", [False, True])
 def test_forecast_counts_and_stages_agree_with_the_file(name, clamp):
     model = polyrelu.compile(CASES / f"{name}.json", effort=0, clamp=clamp)
-    stages, points = model.compiled.stages, inside(model.proof.statement.box)
-    assert tuple(stages) == PASSES
-    timing = Router(stages["budget"].graph, clamp).time(stages["budget"].graph.routing)
-    assert timing.depth == model.depth
-    assert timing.size == pytest.approx(model.size, rel=0.04)
-    assert sum(layer.size for layer in count(model.network, model.proof.certificate)) == model.size
+    stages, points = model.stages, inside(model.proof.statement.box)
+    assert tuple(stages) == passes.NAMES
+    assert stages["budget"].graph.cost == (pytest.approx(model.size, rel=0.04), model.depth)
+    assert sum(layer.size for layer in stages["count"].graph.layers) == model.size
     assert stages["pad"](points) == pytest.approx(stages["expand"](points), abs=1e-6 * model.bound)
     assert np.all(abs(model(points) - stages["lower"](points)) <= list(model.bounds.values()))
 
@@ -170,11 +151,33 @@ def test_no_weight_is_tiny():
 
 def test_the_validator_names_the_node_and_shows_its_neighbours():
     stages = polyrelu.compile("x^2*y", effort=0).compiled.stages
-    with pytest.raises(InvalidGraphError, match=r"pad: %\d+ reads .*\n%\d+ = "):
-        validate(replace(stages["expand"], name="pad"))
-    with pytest.raises(InvalidGraphError, match="budget: %2 lacks its range or its lane"):
-        validate(replace(stages["square"], name="budget"))
+    by_name = dict(zip(passes.NAMES, passes.PASSES, strict=True))
+    with pytest.raises(passes.InvalidGraphError, match=r"pad: %\d+ reads .*\n%\d+ = "):
+        passes.validate(by_name["pad"], stages["expand"])
     program = stages["square"].graph
     looped = replace(program, atoms=(Atom("square", {2: 1.0}), *program.atoms[1:]))
-    with pytest.raises(InvalidGraphError, match="square: %2 reads %2, which is not before it"):
-        validate(replace(stages["square"], graph=looped))
+    with pytest.raises(passes.InvalidGraphError, match="square: %2 reads %2, which is not before it"):
+        passes.validate(by_name["square"], replace(stages["square"], graph=looped))
+    bare = replace(stages["budget"].graph, gadgets={})
+    assert next(by_name["budget"].faults(bare)) == (2, "lacks its range or its gadget")
+
+
+def padded(text, paired=False, **options):
+    circuit = polyrelu.compile(text, effort=0, **options).stages["expand"].graph
+    return circuit, pad(circuit, paired)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_pad_keeps_the_values_and_leaves_edges_of_one_layer(paired):
+    before, after = padded("x^4*y - 3*y + x", paired, domain=(-2, 1))
+    points = inside([(-2, 1)] * 2)
+    assert interpret(after, points) == pytest.approx(interpret(before, points), abs=1e-10)
+    layer = after.nodes["layer"]
+    assert np.all(layer[after.readers] - layer[after.weights.indices] == 1)
+
+
+@pytest.mark.parametrize(("paired", "carriers"), [(False, 1), (True, 2)])
+def test_pad_carries_a_waiting_value_in_one_neuron_a_layer_or_in_a_pair(paired, carriers):
+    _, after = padded("x^2*y", paired, strategy="textbook")
+    for_y = after.nodes[(after.nodes["origin"] == 1) & (after.nodes["layer"] > 0)]
+    assert set(np.bincount(for_y["layer"])[1:]) == {carriers}

@@ -1,10 +1,13 @@
+import json
 from functools import cache
 
 import numpy as np
 import pytest
-from support import CASES
+from support import CASES, python
 
 import polyrelu
+from polyrelu import search
+from polyrelu.driver import proving
 from polyrelu.search.corridor import bends, fewest_pieces
 from polyrelu_runtime import verify
 
@@ -78,14 +81,44 @@ def test_a_depth_limit_trades_size_for_depth(name):
     assert verify(limited.to_bytes()).statement.bound == tuple(limited.bounds.values())
 
 
-def test_a_depth_that_cannot_be_met_names_the_least_found():
-    with pytest.raises(polyrelu.UnmetError, match="the least depth found is 3"):
-        polyrelu.compile("x^2*y", max_depth=2, effort=0, eps=0.05)
-    assert polyrelu.compile("x^2*y", max_depth=3, effort=0, eps=0.05).depth == 3
+@pytest.mark.parametrize(("options", "refused"), [({"eps": 0.05}, 2), ({"rel_eps": 1e-7}, 3)])
+def test_a_depth_that_cannot_be_met_names_the_least_that_can(options, refused):
+    with pytest.raises(polyrelu.UnmetError, match="the least depth found is") as refusal:
+        polyrelu.compile("x^2*y", max_depth=refused, effort=0, **options)
+    least = int(str(refusal.value).split()[-1])
+    assert polyrelu.compile("x^2*y", max_depth=least, effort=0, **options).depth == least <= refused + 2
+    with pytest.raises(polyrelu.UnmetError):
+        polyrelu.compile("x^2*y", max_depth=least - 1, effort=0, **options)
 
 
 def test_progress_reports_the_best_size_so_far():
     reports = []
     model = polyrelu.compile("x^3*y", effort=0, progress=lambda doing, size: reports.append((doing, size)))
-    assert reports[-1][0] == "proving in float32"
-    assert reports[-1][1] == pytest.approx(model.size, rel=0.05)
+    assert reports[-2:] == [
+        ("proving in float32", pytest.approx(model.size, rel=0.05)),
+        ("checking the file", model.size),
+    ]
+
+
+def test_verbose_tells_how_each_candidate_fared(tmp_path):
+    done = python("-m", "polyrelu", "compile", "x^3*y - y", "-O0", "-v", "--json", "-o", tmp_path / "m.onnx")
+    _, header, *rows = done.stderr.splitlines()
+    assert header.split() == ["candidate", "forecast", "proven", "outcome"]
+    (chosen,) = [row for row in rows if row.endswith("  chosen")]
+    assert f"{json.loads(done.stdout)['size']} in float32" in chosen
+    assert any("no smaller than" in row for row in rows) and any("the same as" in row for row in rows)
+
+
+def test_a_proposers_crash_is_survived_but_not_hidden(monkeypatch):
+    def crash(request, ranking):
+        yield 1 / 0
+
+    monkeypatch.setattr(search, "PROPOSERS", ((crash, *search.PROPOSERS[0]),))
+    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"):
+        assert polyrelu.compile("x*y", effort=0).size
+
+
+def test_the_checker_reads_the_very_bytes_that_are_saved(monkeypatch):
+    monkeypatch.setattr(proving, "CLAIM_MARGIN", 0.9)
+    with pytest.raises(polyrelu.ProofError, match="claims a bound"):
+        polyrelu.compile("x*y", effort=0)

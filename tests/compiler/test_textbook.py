@@ -5,10 +5,10 @@ import pytest
 from support import ROOT, python
 
 import polyrelu
-from polyrelu.backend.weights import to_network
 from polyrelu.driver import textbook_stages
 from polyrelu.frontend import read
-from polyrelu.ir.graph import nodes
+from polyrelu.ir.listing import entries
+from polyrelu.ir.weights import to_network
 from polyrelu.options import Options
 
 
@@ -95,7 +95,7 @@ def test_counts_keep_growing_evenly_far_below_float64():
 def test_monomials_share_no_blocks():
     model = textbook("x^2*y + x^2*z + x^2", eps=0.01)
     assert model.to_json()["textbook"]["blocks"] == 5
-    assert sum(node.op == "mul" for node in nodes(model.compiled.stages["schedule"].graph)) == 5
+    assert sum(node.op == "mul" for node in entries(model.compiled.stages["schedule"].graph)) == 5
 
 
 def test_constant_and_linear_terms_are_exact():
@@ -107,7 +107,7 @@ def test_constant_and_linear_terms_are_exact():
 
 def test_short_branches_are_padded_with_pairs():
     padded = textbook("x^3 + x^2 + x", eps=0.1).compiled.stages["pad"].graph
-    roles = [node.facts.get("role") for node in nodes(padded)]
+    roles = [node.facts.get("role") for node in entries(padded)]
     assert roles.count("plus") == roles.count("minus") > 0
 
 

@@ -14,6 +14,7 @@ from polyrelu_runtime.file import modelfile
 from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.function.formula import Formula, Node
 from polyrelu_runtime.proof import examine
+from polyrelu_runtime.proof.schedule import bound_by_schedule
 
 TOO_LOOSE = "but only .* can be proven"
 OUT_OF_RANGE = "may leave the range"
@@ -372,3 +373,11 @@ def test_the_ranges_of_neurons_hold():
         z = weight.astype(float) @ h + bias[:, None]
         assert np.all((least <= z.min(1)) & (z.max(1) <= most))
         h = np.maximum(z, 0)
+
+
+def test_a_square_may_not_begin_while_an_atom_of_its_operand_is_unfinished():
+    proof = verify(saved("schedule-packed").to_bytes())
+    formula, box, hints = proof.problem.formula, proof.problem.box, proof.certificate
+    slow = replace(proof.program, end=proof.program.end + proof.network.depth)
+    with pytest.raises(ProofError, match="before its operand is finished"):
+        bound_by_schedule(slow, formula, box, hints.schedule, hints.products)

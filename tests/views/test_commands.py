@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, python
 
 from polyrelu import InputError, UnmetError
-from polyrelu.ir.graph import PASSES
+from polyrelu.passes import NAMES as PASSES
 
 X2Y = ("x^2*y", "--eps", "0.1", "-O0")
 

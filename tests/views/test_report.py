@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import polyrelu
-from polyrelu.ir.graph import PASSES
+from polyrelu.passes import NAMES as PASSES
 
 pytestmark = pytest.mark.ecosystem
 

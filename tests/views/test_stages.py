@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import polyrelu
-from polyrelu.ir.graph import PASSES
 from polyrelu.ir.printer import linear, number
+from polyrelu.passes import NAMES as PASSES
 
 MODELS = ["camel", "chains", "spline"]
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ..ir.program import Kind
-from ..ir.sampling import Floats
+from .sampling import Floats
 
 Matrix: TypeAlias = Floats | csr_array
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from polyrelu_runtime.errors import InputError, UnmetError
-from polyrelu_runtime.file.container import Source
+from polyrelu_runtime.file.container import ModelSource
 from polyrelu_runtime.file.modelfile import read
 from polyrelu_runtime.file.network import Layer, Network
 from polyrelu_runtime.file.statement import read_statement
@@ -25,7 +25,7 @@ from .onnx_file import serialise
 from .vnnlib import query
 
 
-def to_npz(source: Source, path: PathLike) -> list[Path]:
+def to_npz(source: ModelSource, path: PathLike) -> list[Path]:
     """`weight_k` [outputs, inputs] and `bias_k` for each layer, and the statement. Nothing is pickled."""
     file = read(source)
     statement = read_statement(file.metadata)
@@ -38,7 +38,12 @@ def to_npz(source: Source, path: PathLike) -> list[Path]:
 
 
 def to_vnnlib(
-    source: Source, path: PathLike, claims: Sequence[str] = (), *, version: str = "1.0", refute: bool = False
+    source: ModelSource,
+    path: PathLike,
+    claims: Sequence[str] = (),
+    *,
+    version: str = "1.0",
+    refute: bool = False,
 ) -> list[Path]:
     """The box, and the negation of claims such as `f >= -0.02`, shifted by the proven bound."""
     file = read(source)
@@ -48,7 +53,7 @@ def to_vnnlib(
     return _write(source, {Path(path): text.encode()})
 
 
-def to_omlt(source: Source, path: PathLike) -> list[Path]:
+def to_omlt(source: ModelSource, path: PathLike) -> list[Path]:
     """A dense copy of the model, the box where OMLT looks for it, and each neuron's proven range."""
     if is_stdout(path):
         raise InputError("OMLT reads three files, so they cannot go to standard output")
@@ -79,7 +84,7 @@ def to_omlt(source: Source, path: PathLike) -> list[Path]:
     return _write(source, {Path(f"{path}{suffix}"): data for suffix, data in files.items()})
 
 
-def _write(source: Source, files: dict[Path, bytes]) -> list[Path]:
+def _write(source: ModelSource, files: dict[Path, bytes]) -> list[Path]:
     """Write every draft before any takes its file's place."""
     with ExitStack() as drafts:
         for path, data in files.items():

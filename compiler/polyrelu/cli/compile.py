@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from polyrelu_runtime.files import replacing
 
@@ -22,11 +23,18 @@ def command(
     ],
     output: Annotated[Path | None, arg.output("the input file's name with .onnx, or polyrelu.onnx")] = None,
     as_json: arg.Json = False,
+    verbose: Annotated[
+        bool,
+        Option("-v", "--verbose", help="List each candidate, its sizes and its outcome, on standard error."),
+    ] = False,
     **options: Any,
 ) -> None:
     """Compile a polynomial to an ONNX ReLU network, and prove its error bound."""
     from ..frontend import read
 
+    if verbose:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("polyrelu").setLevel(logging.INFO)
     with nullcontext() if poly == "-" else terminal.progress():  # a spinner would disturb typing
         source = read(poly, domain=options.pop("domain"), variables=options.pop("variables"))
     path = output or Path(f"{source.path.stem if source.path else 'polyrelu'}.onnx")

@@ -17,7 +17,7 @@ from . import arguments as arg
 from . import viewing
 
 if TYPE_CHECKING:
-    from ..views.subject import Subject
+    from ..views.inspection import Inspection
 
 
 class Format(StrEnum):
@@ -48,35 +48,37 @@ def command(
     **options: Any,
 ) -> None:
     """Show the graph after each pass, and where the parameters and the error go."""
-    from ..ir.graph import PASSES
+    from ..passes import NAMES
 
-    if after not in (None, "all", *PASSES):
-        raise InputError(f"there is no pass named {after!r}; choose {', '.join(PASSES)} or all")
+    if after not in (None, "all", *NAMES):
+        raise InputError(f"there is no pass named {after!r}; choose {', '.join(NAMES)} or all")
     if as_json and form not in (None, Format.json):
         raise InputError(f"--json and --format {form} disagree; give only one")
     suffix = "json" if as_json else output.suffix[1:].lower() if output else ""
     if not form and suffix in ("png", "jpg", "pdf", "html"):
         raise InputError(f"inspect writes text, json, dot or svg, not {suffix}; for a page, use report")
     chosen = form or Format.__members__.get(suffix, Format.text)
-    request = viewing.Request(source, only or (), options)
-    if request.saved and after not in (None, "all", "square"):
+    viewed = viewing.Viewed(source, only or (), options)
+    if viewed.saved and after not in (None, "all", "square"):
         raise InputError(f"a saved model holds only its square program; for {after}, inspect the polynomial")
-    with replacing(output or "-", request.path) as stream:
+    with replacing(output or "-", viewed.path) as stream:
         stream.writelines(
-            f"{line}\n".encode() for line in _lines(request.gather(), after, chosen, neurons, full)
+            f"{line}\n".encode() for line in _lines(viewed.gather(), after, chosen, neurons, full)
         )
 
 
-def _lines(subject: Subject, after: str | None, form: Format, neurons: bool, full: bool) -> Iterable[str]:
+def _lines(
+    inspection: Inspection, after: str | None, form: Format, neurons: bool, full: bool
+) -> Iterable[str]:
     from ..views.drawing import to_svg
 
     single = after not in (None, "all")
-    names = [after] if after and single else list(subject.stages)
+    names = [after] if after and single else list(inspection.stages)
     if form == Format.text:
-        return subject.sections(names if after else (), overview=not single, full=full)
+        return inspection.sections(names if after else (), overview=not single, full=full)
     if form == Format.json:
-        data = subject.stages[names[0]].to_json() if single else subject.to_json(graphs=bool(after))
+        data = inspection.stages[names[0]].to_json() if single else inspection.to_json(graphs=bool(after))
         return [json.dumps(data)]
     if form == Format.dot:
-        return [subject.stages[name].to_dot(neurons) for name in names]
-    return [to_svg([subject.stages[name].drawing(neurons) for name in names])]
+        return [inspection.stages[name].to_dot(neurons) for name in names]
+    return [to_svg([inspection.stages[name].drawing(neurons) for name in names])]

@@ -17,9 +17,9 @@ def command(
     **options: Any,
 ) -> None:
     """Write one HTML page about a model. Given a polynomial, it also steps through the passes."""
-    from ..subjects import write_report
+    from ..inspections import write_report
 
-    request = viewing.Request(source, only or (), options)
-    path = output or Path(f"{request.path.stem if request.path else 'polyrelu'}.html")
-    write_report(path, request.gather, request.path)
+    viewed = viewing.Viewed(source, only or (), options)
+    path = output or Path(f"{viewed.path.stem if viewed.path else 'polyrelu'}.html")
+    write_report(path, viewed.gather, viewed.path)
     terminal.tell(f"wrote {path}", path)

@@ -15,7 +15,7 @@ from . import arguments as arg
 from . import terminal
 
 if TYPE_CHECKING:
-    from ..views.subject import Subject
+    from ..views.inspection import Inspection
 
 PolyOrModel = Annotated[
     str, Argument(metavar="POLY|MODEL", help="What `compile` takes, or an .onnx file that it wrote.")
@@ -26,7 +26,7 @@ Only = Annotated[
 ]
 
 
-class Request:
+class Viewed:
     """Reads the input and checks the options. Nothing is compiled or proven until `gather`."""
 
     def __init__(self, word: str, only: Sequence[str], options: dict[str, Any]) -> None:
@@ -40,17 +40,17 @@ class Request:
             return
         from ..api import job
         from ..frontend import read
-        from ..views.subject import choose
+        from ..views.inspection import choose
 
         source = read(word, domain=options.pop("domain"), variables=options.pop("variables"))
         self.path, self.job = source.path, job(source, **options)
         choose(source.problem.outputs, only)
 
-    def gather(self) -> Subject:
-        from ..subjects import of_file, of_job
-        from ..views.subject import choose
+    def gather(self) -> Inspection:
+        from ..inspections import of_file, of_job
+        from ..views.inspection import choose
 
         with terminal.progress() as progress:
-            subject = of_file(self.path) if self.saved and self.path else of_job(*self.job, progress)
-        choose(subject.problem.outputs, self.only)  # refuses an unknown name before anything is shown
-        return replace(subject, only=self.only)
+            inspection = of_file(self.path) if self.saved and self.path else of_job(*self.job, progress)
+        choose(inspection.problem.outputs, self.only)  # refuses an unknown name before anything is shown
+        return replace(inspection, only=self.only)

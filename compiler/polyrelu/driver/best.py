@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
-from time import perf_counter
+from typing import cast
 
 import numpy as np
 
@@ -13,104 +13,127 @@ from polyrelu_runtime.errors import ProofError
 from polyrelu_runtime.proof import Proof
 from polyrelu_runtime.proof.program import RangeError
 
-from ..ir.program import Program
-from ..ir.sampling import Floats
-from ..passes.budget import Plan, budget
-from ..passes.intervals import Span
-from ..pipeline import Built, Pipeline
-from ..search.candidate import LARGE, THOROUGH, Ranked, Request
-from ..search.ranking import Progress, search
-from .strategy import Strategy, Tolerance
-
-MOST_TURNS = 8  # for the finalists of one effort
-MOST_BUDGETS = 6  # for one finalist
-WELL_BEATEN = 1.25  # no forecast overstates a size by this much
+from .. import passes, search
+from ..analysis.sampling import Floats
+from ..ir.plan import Plan
+from ..passes.attempt import Attempt, CandidateError, Request
+from ..passes.hints import asked_spans
+from ..search.contender import Contender
+from ..search.ranking import Progress, Ranking
+from ..search.settings import Finals
+from ..views.table import Table
+from .proving import Built
+from .strategy import Strategy
 
 
 class Best(Strategy):
-    def __init__(self, pipeline: Pipeline, eps: Tolerance, progress: Progress, effort: int) -> None:
-        super().__init__(pipeline, progress)
-        self.eps, options = eps, pipeline.options
-        self.request = Request(pipeline.target, np.array(eps), effort, options.max_depth, options.clamp)
-        self.finalists = sorted(filter(None, search(self.request, progress)), key=lambda found: found[0].cost)
-        self.forecast = self.finalists[0][0].cost[1] if self.finalists else inf
-
-    def relaxed(self, eps: Tolerance) -> Strategy:
-        return Best(self.pipeline, eps, self.progress, 0)
+    def __init__(self, request: Request, progress: Progress) -> None:
+        super().__init__(request, progress)
+        self.ranking = ranking = Ranking(request, progress)
+        # Each effort keeps its own finalists, and they get the turns that they would get alone. So more
+        # effort never loses a smaller network.
+        efforts = search.PROPOSERS[: request.options.effort + 1]
+        finalists = [ranking.refine(ranking.hear(proposers)) for proposers in efforts]
+        self.finalists = sorted(filter(None, finalists), key=lambda found: found[0].rank)
+        self.forecast = self.finalists[0][0].cost.size if self.finalists else inf
+        self.authors: dict[Built, Contender] = {}
 
     def certify(self, dtype: str, ceiling: float) -> Built | None:
-        # Each effort's finalists get the turns that they would get alone, so more effort never loses.
         winners: list[Built] = []
-        for found in self.finalists:
-            if all(found[0].cost[1] <= WELL_BEATEN * winner.size for winner in winners):
-                winners += self._take_turns(found, dtype, ceiling)
-        return min(winners, key=_figures, default=None)
+        for finalists in self.finalists:
+            if all(finalists[0].cost.size <= Finals.WELL_BEATEN * winner.cost.size for winner in winners):
+                winners += self._take_turns(finalists, dtype, ceiling)
+        return min(winners, key=lambda built: (built.cost, built.proof.network.neurons), default=None)
 
-    def _take_turns(self, found: Sequence[Ranked], dtype: str, ceiling: float) -> list[Built]:
+    def _take_turns(self, finalists: Sequence[Contender], dtype: str, ceiling: float) -> list[Built]:
+        """A finite ceiling means that float64 is there to fall back on."""
         accepted: list[Built] = []
-        for turn, entry in enumerate(found[:MOST_TURNS]):
-            # A large candidate is slow to prove, so it gets a turn only if there may be no other answer.
-            enough = (
-                turn > 2 and accepted if entry.cost[1] < LARGE else accepted or (turn > 1 and ceiling < inf)
-            )
-            hopeless = ceiling < inf and self.excess(self.nearest.get(dtype, self.eps)) > 5
-            if enough or hopeless or entry.cost[1] >= min([ceiling, *(built.size for built in accepted)]):
+        for turn, contender in enumerate(finalists[: Finals.MOST_TURNS]):
+            if contender.cost.size >= min([ceiling, *(built.cost.size for built in accepted)]):
                 break
-            if built := self._certify(entry.refine(), dtype, ceiling):
-                accepted.append(built)
+            large, optional = contender.cost.size >= Finals.LARGE, ceiling < inf
+            if accepted and (large or turn >= Finals.TURNS):
+                break
+            if optional and large and turn >= Finals.TURNS_IF_LARGE:
+                break
+            if optional and dtype in self.nearest and self.excess(self.nearest[dtype]) > Finals.HOPELESS:
+                break
+            try:
+                accepted.append(built := self._certify(contender, dtype, ceiling))
+            except (CandidateError, ProofError) as fault:
+                contender.verdict = f"in {dtype}, {fault}"
+                self.fault = str(fault) if isinstance(fault, ProofError) else self.fault
+            else:
+                self.authors[built], contender.proven[dtype] = contender, int(built.cost.size)
         return accepted
 
-    def _certify(self, entry: Ranked, dtype: str, ceiling: float) -> Built | None:
-        """Budget the candidate, and again with what the checker says, until it is accepted or hopeless."""
-        plan, constraints = entry.plan, self.request.constraints(entry.analysis.residual, dtype)
-        least = (0.2 if ceiling < inf else 0.02) * constraints.allowance
-        for _ in range(MOST_BUDGETS):
-            start = perf_counter()
-            plan = plan and budget(entry.program, entry.analysis, constraints, THOROUGH, like=plan)
-            if not plan or not self.shallow_enough(plan.depth) or (plan.size > ceiling and self.nearest):
-                return None
-            self.progress(f"proving in {dtype}", plan.size)
+    def _certify(self, contender: Contender, dtype: str, ceiling: float) -> Built:
+        """Budget it, and again with what the checker says, until it is accepted or hopeless."""
+        contender.refine()
+        attempt = replace(contender.attempt, dtype=dtype, like=contender.plan)
+        room = self.request.room(dtype, self.request.forecast(contender.program, True).residual)
+        least = room * (Finals.LEAST_ROOM if ceiling == inf else Finals.LEAST_ROOM_IF_OPTIONAL)
+        for _ in range(Finals.MOST_BUDGETS):
+            stages = passes.run(attempt, "budget", passes.before("budget", contender.stages))
+            plan = self._admitted(cast(Plan, stages["budget"].graph), ceiling)
+            self.progress(f"proving in {dtype}", int(plan.cost.size))
             try:
-                stages = self.pipeline.stages(entry.candidate, entry.program, plan, perf_counter() - start)
-                built, met = self.build(stages, dtype)
+                built = self.build(attempt, stages)
             except RangeError as fault:
-                widened = constraints.widened | _spans(plan.program, fault.needed)
-                constraints = replace(constraints, widened=widened)
+                attempt = replace(
+                    attempt, like=plan, widened={**attempt.widened, **asked_spans(plan, fault.needed)}
+                )
                 continue
-            except ProofError as fault:
-                self.fault = str(fault)
-                return None
-            if met:
+            if built.meets_tolerance:
                 return built
-            over = np.greater(built.proof.proven, self.eps)
-            allowance = np.where(over, self._left_for_lanes(plan, built.proof), constraints.allowance)
+            allowance = self._left_for_squares(attempt, plan, built.proof, room)
             if not np.all(allowance >= least):
-                return None
-            constraints = replace(constraints, allowance=allowance)
-        return None
+                raise CandidateError(
+                    f"its bound is {self.excess(built.proof.proven):.3g} times the tolerance"
+                )
+            attempt = replace(attempt, like=plan, allowance=allowance)
+        raise CandidateError(f"{Finals.MOST_BUDGETS} budgets did not satisfy the checker")
 
-    def _left_for_lanes(self, plan: Plan, proof: Proof) -> Floats:
-        drift, room = np.subtract(proof.proven, proof.fit), 0.995 * self.request.eps - proof.fit
-        if proof.network.dtype == "float64" and self.request.accuracy > 1e-10:
-            left = room * plan.errors / drift  # the forecast was low by a factor
+    def _admitted(self, plan: Plan, ceiling: float) -> Plan:
+        if plan.cost.rank(self.request.options.max_depth)[0] > 0:
+            raise CandidateError(f"it needs a depth of {plan.cost.depth}")
+        if plan.cost.size > ceiling and self.nearest:  # the first is built anyway, to learn what can be met
+            raise CandidateError("rounding would cost too much size")
+        return plan
+
+    def _left_for_squares(self, attempt: Attempt, plan: Plan, proof: Proof, room: Floats) -> Floats:
+        """A new allowance for each output, from how far the proof was above the forecast."""
+        eps, forecast = self.request.eps, np.array(plan.errors)
+        drift, free = np.subtract(proof.proven, proof.fit), Finals.AIM * eps - proof.fit
+        if attempt.dtype == "float64" and self.request.accuracy > Finals.FLOAT64_ROUNDS:
+            left = free * forecast / drift  # the forecast was low by a factor
         else:
-            left = room - 1.08 * (drift - plan.errors)  # it missed rounding, which grows as lanes lengthen
-        # A large network loses little by a wide margin, and takes long to prove again.
-        found: Floats = np.minimum(left, 0.99 * plan.errors) * (0.96 if plan.size > LARGE else 1)
-        return found
+            left = free - Finals.ROUNDING_GROWTH * (drift - forecast)
+        left = np.minimum(left, Finals.LEAST_CUT * forecast)
+        if plan.cost.size > Finals.LARGE:
+            left *= Finals.MARGIN_IF_LARGE
+        return np.where(proof.proven > eps, left, room if attempt.allowance is None else attempt.allowance)
 
+    def account(self, winner: Built | None) -> list[str]:
+        rows = [
+            (
+                each.name,
+                int(each.cost.size) if each.plan else None,
+                ", ".join(f"{size:,} in {dtype}" for dtype, size in each.proven.items()),
+                self._verdict(each, winner),
+            )
+            for each in sorted(self.ranking.everyone, key=lambda each: (not each.plan, each.rank))
+        ]
+        return Table("candidates", ("candidate", "forecast", "proven", "outcome"), rows).text().splitlines()
 
-def _figures(built: Built) -> tuple[int, int, int]:
-    """Of two networks of one size, the shallower and narrower runs faster."""
-    return built.size, built.proof.network.depth, built.proof.network.neurons
-
-
-def _spans(program: Program, needed: dict[int, Span]) -> dict[int, Span]:
-    """The ranges that the checker asks for, from its units and numbering into the program's."""
-    atoms = [pair for pair in enumerate(program.atoms, program.inputs) if pair[1].kind != "sum"]
-    spans = {}
-    for number, ends in needed.items():
-        value, atom = atoms[number]
-        lo, hi = sorted(end / atom.gain for end in ends)
-        spans[value] = (lo - 0.004 * (hi - lo), hi + 0.004 * (hi - lo))
-    return spans
+    def _verdict(self, contender: Contender, winner: Built | None) -> str:
+        if winner and self.authors[winner] is contender:
+            return "chosen"
+        if winner and contender.proven:
+            smaller = min(contender.proven.values()) < winner.cost.size
+            return "float32 is preferred" if smaller else "the chosen one is smaller or shallower"
+        if contender.verdict or contender.too_deep:
+            return contender.verdict or f"it needs a depth of {contender.cost.depth}"
+        if winner and contender.cost.size >= winner.cost.size:
+            return "its forecast is no smaller than the chosen network"
+        return "others with better forecasts used up the turns"

@@ -2,50 +2,55 @@
 
 from __future__ import annotations
 
-from time import perf_counter
+from dataclasses import replace
+
+import numpy as np
 
 from polyrelu_runtime.errors import ProofError
 
-from ..ir.graph import Stage
-from ..passes.shapes import MOST_LEVELS
-from ..pipeline import Built, Pipeline
+from ..gadgets.lane import MOST_LEVELS
+from ..passes.attempt import Attempt, CandidateError, Request
 from ..search import textbook
 from ..search.ranking import Progress
-from .strategy import Strategy, Tolerance
+from .proving import Built
+from .strategy import Strategy
+
+HOPELESS = 2  # times the tolerance: a level more cannot make up for so much rounding
 
 
 class Textbook(Strategy):
     theorem: textbook.Theorem
 
-    def __init__(self, pipeline: Pipeline, eps: Tolerance | None, progress: Progress) -> None:
-        super().__init__(pipeline, progress)
-        self.theorem = textbook.theorem(pipeline.target, eps, pipeline.options.eta)
-        self.eps = eps or tuple(float(bound or self.theorem.eta) for bound in self.theorem.bounds)
-        self.chains, self.levels = (
-            textbook.candidate(self.theorem, pipeline.target),
-            textbook.levels(self.theorem.eta),
-        )
+    def __init__(self, request: Request, progress: Progress) -> None:
+        """With an eta, the request's tolerance is replaced by the theorem's bound."""
+        self.theorem = figures = textbook.theorem(request.target, request.eps.tolist(), request.options.eta)
+        if request.options.eta:
+            request = replace(
+                request, eps=np.array([float(bound or figures.eta) for bound in figures.bounds])
+            )
+        super().__init__(request, progress)
+        self.levels = textbook.levels(figures.eta)
 
-    def relaxed(self, eps: Tolerance) -> Strategy:
-        return Textbook(self.pipeline, eps, self.progress)
-
-    def stages(self, levels: int) -> dict[str, Stage]:
-        start = perf_counter()
-        plan = textbook.plan(self.chains, levels, self.pipeline.options.clamp)
-        return self.pipeline.stages(self.chains, self.chains.program, plan, perf_counter() - start)
+    def attempt(self, dtype: str = "float64", spare_levels: int = 0) -> Attempt:
+        candidate = textbook.candidate(self.theorem, self.request.target.box, self.levels + spare_levels)
+        return Attempt(self.request, candidate, dtype)
 
     def certify(self, dtype: str, ceiling: float) -> Built | None:
         if self.theorem.blocks and self.levels > MOST_LEVELS:
             return None
-        for levels in (self.levels, self.levels + 1):
+        for spare_levels in (0, 1):
             self.progress(f"proving in {dtype}", None)
             try:
-                built, met = self.build(self.stages(levels), dtype)
-            except ProofError as fault:
+                built = self.build(self.attempt(dtype, spare_levels), {})
+            except (CandidateError, ProofError) as fault:
                 self.fault = str(fault)
                 return None
-            if not self.shallow_enough(built.proof.network.depth) or self.excess(built.proof.proven) > 2:
+            too_deep = built.cost.rank(self.request.options.max_depth)[0] > 0
+            if too_deep or self.excess(built.proof.proven) > HOPELESS:
                 return None
-            if met:
+            if built.meets_tolerance:
                 return built
         return None
+
+    def account(self, winner: Built | None) -> list[str]:
+        return ["the textbook strategy has one candidate: a chain for each monomial"]

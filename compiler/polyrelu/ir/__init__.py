@@ -1,1 +1,1 @@
-"""The graphs that the passes hand on, with their printer, validator and reference interpreter."""
+"""The graphs that the passes hand on, with their printer and their validator."""

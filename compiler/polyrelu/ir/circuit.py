@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,3 +59,23 @@ class Circuit:
     def readers(self) -> NDArray[np.intp]:
         """The node that each stored weight belongs to."""
         return np.repeat(np.arange(len(self.nodes)), np.diff(self.weights.indptr))
+
+
+class LayerCount(NamedTuple):
+    """Nonzero weights and biases. `carrying` neurons only pass one value on; `blocks` are all others."""
+
+    neurons: int
+    blocks: int
+    carrying: int
+    output: int
+
+    @property
+    def size(self) -> int:
+        return self.blocks + self.carrying + self.output
+
+
+@dataclass(frozen=True, eq=False)
+class Counted(Circuit):
+    """A padded circuit, with its parameters by layer and purpose."""
+
+    layers: tuple[LayerCount, ...]

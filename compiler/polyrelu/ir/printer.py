@@ -9,7 +9,7 @@ from typing import Any
 
 from polyrelu_runtime.function import notation
 
-from .graph import Graph, Node, nodes, roots
+from .listing import Entry, Graph, entries, roots
 
 
 def number(value: Fraction | float) -> str:
@@ -31,15 +31,15 @@ def linear(weights: Sequence[Fraction | float], names: Sequence[str], bias: Frac
     return first + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in rest)
 
 
-def operation(node: Node, variables: Sequence[str]) -> str:
+def operation(node: Entry, variables: Sequence[str]) -> str:
     """A node's right-hand side."""
     names = (
         [variables[node.facts["position"]]]
         if node.op == "input" and node.facts
         else [f"%{a}" for a in node.args]
     )
-    if node.op in ("add", "mul"):
-        return f"{node.op} {', '.join(names)}"
+    if node.op == "add" or (node.args and not node.weights) or node.op == "pi":
+        return f"{node.op} {', '.join(names)}".strip()
     if node.op == "scale":
         return f"scale {names[0]}, {number(node.weights[0])}"
     return f"{node.op} {linear(node.weights, names, node.bias)}"
@@ -51,11 +51,11 @@ def _fact(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def facts(node: Node) -> list[str]:
+def facts(node: Entry) -> list[str]:
     return [f"{name} {_fact(value)}" for name, value in (node.facts or {}).items() if node.op != "input"]
 
 
-def line(k: int, node: Node, variables: Sequence[str], term: str = "") -> str:
+def line(k: int, node: Entry, variables: Sequence[str], term: str = "") -> str:
     """`term` spells out the node's origin."""
     remarks = facts(node)
     if node.origin is not None and node.op != "input":
@@ -69,5 +69,5 @@ def output_lines(graph: Graph, outputs: Sequence[str]) -> Iterator[str]:
 
 
 def lines(graph: Graph, variables: Sequence[str], outputs: Sequence[str]) -> Iterator[str]:
-    yield from (line(k, node, variables) for k, node in enumerate(nodes(graph)))
+    yield from (line(k, node, variables) for k, node in enumerate(entries(graph)))
     yield from output_lines(graph, outputs)

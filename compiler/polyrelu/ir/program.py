@@ -1,20 +1,21 @@
-"""The square program: each nonlinear node squares a linear form of earlier values, or is a knot."""
+"""The square program: each atom is the square, the ReLU or just the value of a linear form."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from math import frexp, ldexp
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.function.problem import Box
 
-from .lane import Lane
+from .schedule import Schedule
 
 ONE = -1  # the constant's key in a form
 Form = dict[int, float]  # weights by value: first the inputs, scaled to [-1, 1], then the atoms
 Kind = Literal["square", "knot", "sum"]
+Span = tuple[float, float]
+CANCELLED = 1e-14  # what rounding may leave of a weight, as a share of it
 
 
 def combine(*parts: tuple[float, Form]) -> Form:
@@ -24,27 +25,25 @@ def combine(*parts: tuple[float, Form]) -> Form:
         for key, weight in form.items():
             weight *= factor
             new = total.get(key, 0.0) + weight
-            total[key] = new if abs(new) > 1e-14 * abs(weight) else 0.0
+            total[key] = new if abs(new) > CANCELLED * abs(weight) else 0.0
     return {key: weight for key, weight in total.items() if weight}
 
 
-class Atom(NamedTuple):
-    """form², relu(form), or the form itself under a name. `origin` is a node of the schedule, if any.
+def substitute(form: Form, forms: Mapping[int, Form]) -> Form:
+    """With each value that is among `forms` replaced by its own form."""
+    return combine(*((weight, forms.get(value, {value: 1.0})) for value, weight in form.items()))
 
-    The budget gives each atom the `span` of its form's computed values, and each square its `lane`.
-    """
+
+def variable_part(form: Form) -> Form:
+    return {key: weight for key, weight in form.items() if key != ONE}
+
+
+class Atom(NamedTuple):
+    """form², relu(form), or the form itself under a name. `origin` is a node of the schedule, if any."""
 
     kind: Kind
     form: Form
     origin: int | None = None
-    span: tuple[float, float] | None = None
-    lane: Lane | None = None
-
-    @property
-    def gain(self) -> float:
-        """The factor on the form as the network's neurons read it. A knot's keeps it below 1."""
-        assert self.span
-        return self.lane.gain if self.lane else ldexp(1, -frexp(self.span[1])[1])
 
 
 class Product(NamedTuple):
@@ -57,68 +56,99 @@ class Product(NamedTuple):
     right: float
 
 
-class Routing(NamedTuple):
-    """How values travel between layers. Each field is the set of values that travel that way."""
-
-    gathered: frozenset[int] = frozenset()  # take a layer to add the form up into one neuron
-    held: frozenset[int] = frozenset()  # carried until their readers have a running sum to add them to
-    inlined: frozenset[int] = frozenset()  # sums whose readers tap the lanes themselves
-
-
 @dataclass(frozen=True, eq=False)
 class Program:
-    """With a `schedule`, the program follows it product by product, and its proof can too."""
+    """With a `schedule`, the program follows it node by node, and so does its proof."""
 
     box: Box
     atoms: tuple[Atom, ...]
     outputs: tuple[Form, ...]
-    schedule: Formula | None = None
+    schedule: Schedule | None = None
     products: tuple[Product, ...] = ()
-    routing: Routing = field(default_factory=Routing)
 
     @property
     def inputs(self) -> int:
         return len(self.box)
 
-    @property
+    @cached_property
     def forms(self) -> list[Form]:
         """Each atom's form, then each output's."""
         return [*(atom.form for atom in self.atoms), *self.outputs]
 
-    def stages(self) -> list[int]:
-        """For each value, the most squares and knots on a path to it, itself included."""
-        stage = [0] * self.inputs
-        for atom in self.atoms:
-            stage.append(max((stage[k] for k in atom.form if k != ONE), default=0) + (atom.kind != "sum"))
-        return stage
+    @cached_property
+    def numbered(self) -> dict[int, Atom]:
+        """Each atom under its value."""
+        return dict(enumerate(self.atoms, self.inputs))
 
-    def reordered(self, order: Iterable[int]) -> Program:
-        """With just these atoms (given as values), in this order."""
-        order = list(order)
-        place = {k: k for k in range(ONE, self.inputs)} | {
-            old: new for new, old in enumerate(order, self.inputs)
-        }
+    def values_of(self, *kinds: Kind) -> list[int]:
+        return [value for value, atom in self.numbered.items() if atom.kind in kinds]
+
+    @cached_property
+    def generations(self) -> list[int]:
+        """For each value, the most squares and knots on a path to it, itself included."""
+        found = [0] * self.inputs
+        for atom in self.atoms:
+            highest = max((found[value] for value in atom.form if value != ONE), default=0)
+            found.append(highest if atom.kind == "sum" else highest + 1)
+        return found
+
+    def reads_only_inputs(self, form: Form) -> bool:
+        return max(form, default=ONE) < self.inputs
+
+    def needed_by(self, values: Iterable[int]) -> list[int]:
+        """The atoms among these values and all that they read, in order."""
+        found: set[int] = set()
+        pending = list(values)
+        while pending:
+            if (value := pending.pop()) >= self.inputs and value not in found:
+                found.add(value)
+                pending += self.numbered[value].form
+        return sorted(found)
+
+    def reordered(self, order: Sequence[int], outputs: Iterable[Form] | None = None) -> Program:
+        """With just these atoms (given as values), in this order, and perhaps other outputs."""
+        place = {k: k for k in range(ONE, self.inputs)}
+        place |= {old: new for new, old in enumerate(order, self.inputs)}
 
         def moved(form: Form) -> Form:
             return {place[key]: weight for key, weight in form.items()}
 
-        kept = (self.atoms[old - self.inputs] for old in order)
+        kept = (self.numbered[old] for old in order)
         return replace(
             self,
             atoms=tuple(atom._replace(form=moved(atom.form)) for atom in kept),
-            outputs=tuple(map(moved, self.outputs)),
+            outputs=tuple(map(moved, self.outputs if outputs is None else outputs)),
             products=tuple(row._replace(value=place[row.value]) for row in self.products),
         )
 
     def pruned(self) -> Program:
         """Without the atoms that neither an output nor the schedule needs."""
-        live = {key for form in self.outputs for key in form} | {row.value for row in self.products}
-        for value, atom in reversed(list(enumerate(self.atoms, self.inputs))):
-            if value in live:
-                live.update(atom.form)
-        return self.reordered(sorted(value for value in live if value >= self.inputs))
+        read = [value for form in self.outputs for value in form]
+        return self.reordered(self.needed_by([*read, *(row.value for row in self.products)]))
 
 
-def unit_scale(box: Box) -> Sequence[tuple[float, float]]:
+class Draft:
+    """A program that is being written, atom by atom."""
+
+    def __init__(self, box: Box, atoms: Iterable[Atom] = ()) -> None:
+        self.box, self.atoms = box, list(atoms)
+
+    def add(self, kind: Kind, form: Form, origin: int | None = None) -> int:
+        self.atoms.append(Atom(kind, form, origin))
+        return len(self.box) + len(self.atoms) - 1
+
+    def form_of(self, value: int) -> Form:
+        return self.atoms[value - len(self.box)].form
+
+    def input(self, position: int) -> Form:
+        """An input in the user's units."""
+        lo, hi = self.box[position]
+        return combine((float((hi - lo) / 2), {position: 1.0}), (float((hi + lo) / 2), {ONE: 1.0}))
+
+    def finish(self, outputs: Iterable[Form]) -> Program:
+        return Program(self.box, tuple(self.atoms), tuple(outputs)).pruned()
+
+
+def unit_scale(box: Box) -> list[tuple[float, float]]:
     """For each input, (weight, bias) with u = weight·x + bias. A pinned input has u = 0."""
     return [(float(2 / (hi - lo)), float((hi + lo) / (lo - hi))) if lo < hi else (0.0, 0.0) for lo, hi in box]

@@ -1,83 +1,75 @@
-"""What each pass guarantees, checked between passes. A failure here is a bug in the compiler."""
+"""What makes each kind of graph valid. A fault here is a bug in the compiler."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from math import isfinite
 
 import numpy as np
 
 from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.operations import OPERATIONS
 
 from .circuit import Circuit, Op
-from .graph import Graph, Stage
-from .printer import lines
-from .program import ONE, Program
+from .plan import Plan
+from .program import ONE, Program, variable_part
+from .schedule import Schedule
 
-Faults = Iterator[tuple[int, str]]
-KINDS: dict[str, type[Graph]] = {
-    "lower": Formula,
-    "schedule": Formula,
-    "square": Program,
-    "budget": Program,
+Faults = Iterator[tuple[int, str]]  # a node, and what is wrong with it
+ARITY = {"input": 0, "const": 0, "pi": 0, "scale": 1, "mul": 2} | {
+    op: r.arity for op, r in OPERATIONS.items()
 }
-ARITY = {"input": 0, "const": 0, "scale": 1, "mul": 2}
 
 
-class InvalidGraphError(AssertionError):
-    pass
-
-
-def validate(stage: Stage) -> None:
-    graph = stage.graph
-    if not isinstance(graph, KINDS.get(stage.name, Circuit)):
-        raise InvalidGraphError(f"{stage.name}: the graph is a {type(graph).__name__}")
-    if isinstance(graph, Formula):
-        faults = _polynomial(graph, len(stage.variables))
-    elif isinstance(graph, Program):
-        faults = _program(graph, budgeted=stage.name == "budget")
-    else:
-        faults = _circuit(graph, layered=stage.name != "expand")
-    for node, fault in faults:
-        around = islice(lines(graph, stage.variables, stage.outputs), max(node - 2, 0), node + 3)
-        raise InvalidGraphError("\n".join([f"{stage.name}: %{node} {fault}", *around]))
-
-
-def _polynomial(polynomial: Formula, inputs: int) -> Faults:
-    for k, (op, args, value) in enumerate(polynomial.nodes):
+def of_formula(formula: Formula) -> Faults:
+    for k, (op, args, _) in enumerate(formula.nodes):
         if len(args) != ARITY.get(op, -1) and not (op == "add" and len(args) > 1):
             yield k, f"is {op} with {len(args)} operands"
         if args and max(args) >= k:
             yield k, f"reads %{max(args)}, which is not before it"
-        if op == "input" and value >= inputs:
-            yield k, "is not one of the variables"
 
 
-def _program(program: Program, budgeted: bool) -> Faults:
+def of_schedule(schedule: Schedule) -> Faults:
+    return of_formula(schedule.formula)
+
+
+def of_program(program: Program) -> Faults:
     for k, form in enumerate(program.forms, program.inputs):
         if max(form, default=ONE) >= min(k, program.inputs + len(program.atoms)):
             yield k, f"reads %{max(form)}, which is not before it"
         if not all(map(isfinite, form.values())):
             yield k, "has a weight that is not finite"
-    for k, (kind, form, _, span, lane) in enumerate(program.atoms, program.inputs):
-        if not form.keys() - {ONE}:
-            yield k, "reads only a constant"
-        if budgeted and kind != "sum" and (span is None or (lane is None) == (kind == "square")):
-            yield k, "lacks its range or its lane"
+    for value, atom in program.numbered.items():
+        if not variable_part(atom.form):
+            yield value, "reads only a constant"
 
 
-def _circuit(circuit: Circuit, layered: bool) -> Faults:
-    readers, read, layer = circuit.readers, circuit.weights.indices, circuit.nodes["layer"]
-    # An affine node is complete in its own layer, but the outputs of a padded graph are a layer.
-    latest = layer[readers] - ((circuit.nodes["op"][readers] == Op.RELU) | layered)
-    checks = [
-        (read >= readers, "reads a node that is not before it"),
-        (~np.isfinite(circuit.weights.data), "has a weight that is not finite"),
-        ((circuit.when < layer[read]) | (circuit.when > latest), "reads a value in a layer that lacks it"),
-        (layered & (layer[read] != latest), "reads across more than one layer"),
-        (layered & (circuit.nodes["op"][read] == Op.AFFINE), "reads a node that is not a neuron"),
-    ]
-    for wrong, fault in checks:
-        for k in np.flatnonzero(wrong)[:1]:
-            yield int(readers[k]), f"{fault}: %{read[k]}, of layer {layer[read[k]]}"
+def of_plan(plan: Plan) -> Faults:
+    for value in plan.program.values_of("square", "knot"):
+        if value not in plan.spans or value not in plan.gadgets:
+            yield value, "lacks its range or its gadget"
+
+
+def of_circuit(circuit: Circuit) -> Faults:
+    readers, layer = circuit.readers, circuit.nodes["layer"]
+    # An affine node is complete in its own layer.
+    latest = np.where(circuit.nodes["op"][readers] == Op.RELU, layer[readers] - 1, layer[readers])
+    read = circuit.weights.indices
+    yield from _first(circuit, read >= readers, "reads a node that is not before it")
+    yield from _first(circuit, ~np.isfinite(circuit.weights.data), "has a weight that is not finite")
+    absent = (circuit.when < layer[read]) | (circuit.when > latest)
+    yield from _first(circuit, absent, "reads a value in a layer that lacks it")
+
+
+def of_padded(circuit: Circuit) -> Faults:
+    read, layer = circuit.weights.indices, circuit.nodes["layer"]
+    yield from of_circuit(circuit)
+    yield from _first(circuit, layer[read] != layer[circuit.readers] - 1, "reads across more than one layer")
+    yield from _first(circuit, circuit.nodes["op"][read] == Op.AFFINE, "reads a node that is not a neuron")
+
+
+def _first(circuit: Circuit, wrong: np.typing.NDArray[np.bool_], fault: str) -> Faults:
+    """`wrong` marks stored weights."""
+    for k in np.flatnonzero(wrong)[:1]:
+        read = circuit.weights.indices[k]
+        yield int(circuit.readers[k]), f"{fault}: %{read}, of layer {circuit.nodes['layer'][read]}"

@@ -20,6 +20,11 @@ from ..ir.circuit import NODE, Circuit, Op
 Terms = dict[int, float]  # weights on one layer's neurons
 Constant = float | Fraction
 HEADROOM = 1 + 2.0**-12  # keeps a carrier above zero when its terms are rounded
+CANCELLED = 2e-15  # what rounding may leave of a bias, as a share of its terms
+# In widths of a sum: how far above zero it may be carried, and how far its own constant may lift it.
+# Further up, rounding would cost more than the bias that is saved.
+HIGHEST_FLOOR, HIGHEST_LIFT = 8, 2
+MOST_DOUBLINGS = 900  # of a tiny sum, within float64's range
 
 
 def pad(circuit: Circuit, paired: bool = False) -> Circuit:
@@ -44,21 +49,24 @@ def pad(circuit: Circuit, paired: bool = False) -> Circuit:
 
 
 class _Value(NamedTuple):
-    """An affine node: `terms` + `constant` in layer `due`, and `factor`·carrier + `level` after it."""
+    """An affine node: `terms` + `constant` in layer `due`, and `factor`·carrier + `rest` after it."""
 
     due: int
     terms: Terms
     constant: Constant
     carrier: int  # of the layer after `due`; the next layer's is one further on, or two if paired
     factor: float
-    level: Constant
+    rest: Constant
     paired: bool
 
     def at(self, layer: int) -> tuple[Terms, Constant]:
         if layer == self.due:
             return self.terms, self.constant
-        node = self.carrier + (layer - self.due - 1) * (1 + self.paired)
-        return {node: self.factor} | ({node + 1: -self.factor} if self.paired else {}), self.level
+        waited = layer - self.due - 1
+        if self.paired:
+            plus = self.carrier + 2 * waited
+            return {plus: self.factor, plus + 1: -self.factor}, self.rest
+        return {self.carrier + waited: self.factor}, self.rest
 
 
 class _Builder:
@@ -91,7 +99,7 @@ class _Builder:
             else:
                 layers[layer][read] += weight
         total, size = sum(constants), sum(abs(float(constant)) for constant in constants)
-        return layers, total if self.paired or abs(float(total)) > 2e-15 * size else 0.0
+        return layers, total if self.paired or abs(float(total)) > CANCELLED * size else 0.0
 
     def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
         self.readers += [node] * len(terms)
@@ -107,7 +115,8 @@ class _Builder:
         self._row(node, terms)
         self.lo.append(max(lo + bias, 0.0))
         self.hi.append(max(hi + bias, 0.0))
-        self.added.append((layer, origin, bias, role, node - (role == Role.MINUS) if role else 0))
+        pair = {Role.PLUS: node, Role.MINUS: node - 1}.get(role, 0)
+        self.added.append((layer, origin, bias, role, pair))
         return node
 
     def inline(self, node: int) -> None:
@@ -134,15 +143,15 @@ class _Builder:
                 final = final | {neuron: 1 / factor}
             if layer == due:
                 carrier = neuron
-        level = constant - self.number(offset / factor)
-        complete = level if arrivals.start < due else constant
+        rest = constant - self.number(offset / factor)
+        complete = rest if arrivals.start < due else constant
         if paired:
-            terms, carrier, factor, level = final, len(self.lo), 1.0, complete
+            terms, carrier, factor, rest = final, len(self.lo), 1.0, complete
             for layer in range(due + 1, hold + 1):
                 up = self._neuron(layer, origin, terms, 0.0, Role.PLUS)
                 down = self._neuron(layer, origin, {k: -w for k, w in terms.items()}, 0.0, Role.MINUS)
                 terms = {up: 1.0, down: -1.0}
-        self.values[node] = _Value(due, final, complete, carrier, 1 / factor, level, paired)
+        self.values[node] = _Value(due, final, complete, carrier, 1 / factor, rest, paired)
 
     def _frame(self, arrivals: list[Terms], constant: float) -> tuple[float, float]:
         """(factor, offset) such that factor·sum + offset is never negative, and not tiny, as terms arrive."""
@@ -152,14 +161,14 @@ class _Builder:
         lo, hi = float(sums[:, 0].min()), float(sums[:, 1].max())
         sign = 1 if lo + hi >= 0 else -1
         floor, width = lo if sign > 0 else -hi, hi - lo
-        if 0 <= floor <= 8 * width:
+        if 0 <= floor <= HIGHEST_FLOOR * width:
             offset = 0.0
-        elif (lo + constant) * (hi + constant) > 0 and abs(lo + constant) <= 2 * width:
+        elif (lo + constant) * (hi + constant) > 0 and abs(lo + constant) <= HIGHEST_LIFT * width:
             sign = 1 if lo + constant > 0 else -1
             offset = sign * constant  # the one bias then serves the readers too
         else:
             offset = width * (HEADROOM - 1) - floor
-        scale = ldexp(1.0, min(max(1 - frexp(width)[1], 0), 900))
+        scale = ldexp(1.0, min(max(1 - frexp(width)[1], 0), MOST_DOUBLINGS))
         return sign * scale, offset * scale
 
     def finish(self, plain: NDArray[np.bool_]) -> Circuit:
@@ -194,9 +203,10 @@ def _layer_order(nodes: NDArray[np.void], fan_in: NDArray[np.intp]) -> NDArray[n
     """Like neurons side by side, so that the packed layout can work on slices."""
     lane, hidden = nodes["role"] == Role.LANE, nodes["op"] == Op.RELU
     group = np.where(lane, nodes["group"], 0)
-    end = np.zeros(group.max() + 1, int)
-    np.maximum.at(end, group, nodes["layer"] * lane)
+    end = np.zeros(group.max() + 1, int)  # each lane's last layer
+    np.maximum.at(end, group[lane], nodes["layer"][lane])
     index = np.arange(len(nodes))
-    begins = np.r_[True, (np.diff(group) != 0) | (np.diff(nodes["layer"]) != 0)] | ~np.r_[False, lane[:-1]]
-    slot = (index - np.maximum.accumulate(index * begins)) * lane
-    return np.lexsort((-end[group] * lane, slot, fan_in * hidden, hidden & ~lane, nodes["layer"]))
+    new_step = (np.diff(group) != 0) | (np.diff(nodes["layer"]) != 0) | ~lane[:-1]
+    step_start = np.maximum.accumulate(np.where(np.r_[True, new_step], index, 0))
+    slot, longest_first = np.where(lane, index - step_start, 0), np.where(lane, -end[group], 0)
+    return np.lexsort((longest_first, slot, np.where(hidden, fan_in, 0), hidden & ~lane, nodes["layer"]))

@@ -1,1 +1,13 @@
-"""Proposers of square programs, and the cost model that ranks them."""
+"""Proposers of candidates, and their ranking. docs/architecture.md says how to add one."""
+
+from functools import partial
+
+from . import algebraic, fitting, splines
+from .contender import Proposer
+
+# By the effort that adds them.
+PROPOSERS: tuple[tuple[Proposer, ...], ...] = (
+    (algebraic.propose,),
+    (splines.propose, fitting.propose),
+    (partial(fitting.propose, effort=8),),
+)

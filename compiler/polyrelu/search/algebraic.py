@@ -1,136 +1,130 @@
-"""Proposes exact or economised schedules, each turned into squares in a few ways."""
+"""Proposes orders of multiplication for a polynomial, each turned into squares in a few ways."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from math import prod
-from time import perf_counter
 
 import numpy as np
 
 from polyrelu_runtime.function import exact
 from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.function.intervals import fmpq, fraction
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
 from polyrelu_runtime.proof.subdivision import Series, negligible
 
-from ..ir.sampling import Floats
-from ..ir.target import LARGE_WORK
-from ..passes import schedule as orders
-from ..passes.quadratic import square_lazily
-from ..passes.square import square
-from .candidate import Candidate, Ranked, Request
+from ..ir.schedule import Schedule
+from ..passes import orders
+from ..passes.attempt import Candidate, CandidateError, Request
+from ..passes.square.products import product_by_product
+from ..passes.square.quadratic import lazily
+from .contender import Contender
+from .settings import Algebra
 
-LONGEST_WRITTEN = 20_000  # nodes; past this the written form is used only if nothing else can be
-DEEPEST_MONOMIALS = 16  # past this degree the monomial basis is too ill conditioned to be of use
+Ordering = Callable[[Formula], Schedule]
 
 
-def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
+def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
     target = request.target
     if target.monomials and all(
         sum(map(abs, terms.values())) <= fmpq(eps)
         for terms, eps in zip(target.monomials, request.eps, strict=True)
     ):
-        zero = orders.schedule([{}] * len(request.eps), orders.rows, None)
-        yield Candidate("zero", square(zero, target.box), zero)
-    with suppress(OverflowError):  # an expansion's numbers may pass float64 where the written ones do not
-        yield from _small(request) if target.series else _large(request)
-    best = ranking[0].cost[1] if ranking else np.inf
+        nothing = _ordering([{}] * len(request.eps), orders.rows, None)
+        yield Candidate("zero", partial(product_by_product, box=target.box), nothing)
+    if target.series:
+        yield from expanded(request)
+    else:
+        yield from _along_schedule("grouped rows", cache(partial(_grouped_rows, request)), request)
     products = sum(node.op == "mul" for node in target.formula.nodes)
-    if products * 5 < best and (len(target.formula.nodes) < LONGEST_WRITTEN or not ranking):
-        yield from _product_by_product("as written", target.formula, request, perf_counter())
+    short = len(target.formula.nodes) < Algebra.LONGEST_WRITTEN
+    if not ranking or (short and products * Algebra.LEAST_PRODUCT < ranking[0].cost.size):
+        yield from _along_schedule("as written", Schedule, request)
 
 
-def _fractions(outputs: Sequence[Terms]) -> list[orders.Terms]:
-    return [{key: fraction(value) for key, value in terms.items()} for terms in outputs]
+def _along_schedule(name: str, ordering: Ordering, request: Request) -> Iterator[Candidate]:
+    target = request.target
+    yield Candidate(name, partial(product_by_product, box=target.box, style="shared"), ordering)
+    if len(target.formula.nodes) < Algebra.LONGEST_WRITTEN:
+        yield Candidate(name, partial(product_by_product, box=target.box), ordering)
 
 
-def _product_by_product(
-    name: str, schedule: Formula, request: Request, start: float, dropped: Floats | None = None
-) -> Iterator[Candidate]:
-    scheduled = perf_counter()
-    program = square(schedule, request.target.box, "shared")
-    yield Candidate(name, program, schedule, dropped, (scheduled - start, perf_counter() - scheduled))
-    if (
-        len(program.products) > len({row.value for row in program.products})
-        and len(schedule.nodes) < LONGEST_WRITTEN
-    ):
-        yield Candidate(name, square(schedule, request.target.box), schedule, dropped)
+def _ordering(outputs: Sequence[Terms], order: orders.Order, box: Box | None) -> Ordering:
+    @cache
+    def ordered() -> Schedule:
+        terms = [{key: fraction(value) for key, value in output.items()} for output in outputs]
+        return Schedule(orders.ordered(terms, order, box))
+
+    return lambda _: ordered()
 
 
-def _large(request: Request) -> Iterator[Candidate]:
-    start, box = perf_counter(), request.target.box
-    expanded = request.target.expansion(False, min(LARGE_WORK, 1e6 + 300 * len(request.target.formula.nodes)))
-    if expanded is None:
-        return
-    reach, kept, dropped = [float(max(-lo, hi)) for lo, hi in box], [], []
-    for terms, eps in zip(_fractions(expanded), request.eps, strict=True):
-        sizes = {key: float(abs(value)) * prod(reach[i] ** n for i, n in key) for key, value in terms.items()}
-        large, lost = negligible(sizes, 0.25 * eps)
-        kept.append({key: value for key, value in terms.items() if key in large})
+def _grouped_rows(request: Request, formula: Formula) -> Schedule:
+    """For a polynomial too large for a proof by expansion: in the user's variables, less its least terms."""
+    outputs = request.target.long_expansion
+    if outputs is None:
+        raise CandidateError("the polynomial is too large to expand")
+    reach, kept, dropped = [float(max(-lo, hi)) for lo, hi in request.target.box], [], []
+    for terms, eps in zip(outputs, request.eps, strict=True):
+        try:
+            sizes = {key: abs(float(c)) * prod(reach[i] ** n for i, n in key) for key, c in terms.items()}
+        except OverflowError:
+            raise CandidateError("its terms pass the range of float64") from None
+        large, lost = negligible(sizes, Algebra.DROPPED_IF_LARGE * eps)
+        kept.append({key: fraction(value) for key, value in terms.items() if key in large})
         dropped.append(lost)
-    yield from _product_by_product(
-        "grouped rows", orders.schedule(kept, orders.rows, None), request, start, np.array(dropped)
-    )
+    return Schedule(orders.ordered(kept, orders.rows, None), tuple(dropped))
 
 
-def _small(request: Request) -> Iterator[Candidate]:
-    target, seen = request.target, set[Formula]()
+def expanded(request: Request) -> Iterator[Candidate]:
+    """The candidates for a proof by expansion."""
+    target = request.target
+    assert target.series
+    squarings = [
+        partial(lazily, target=target, accuracy=request.accuracy, share=way) for way in (False, True)
+    ]
+    short = Algebra.SHARING_NODES + Algebra.SHARING_NODES_PER_OUTPUT * len(request.eps)
+    for name, ordering in _orderings(request):
+        yield Candidate(name, squarings[0], ordering)
+        if len(target.box) > 1 and len(ordering(target.formula).formula.nodes) < short:
+            yield Candidate(name, squarings[1], ordering)
+
+
+def _orderings(request: Request) -> Iterator[tuple[str, Ordering]]:
+    target = request.target
     assert target.series and target.monomials
-
-    def squares(name: str, schedule: Formula, start: float) -> Iterator[Candidate]:
-        scheduled = perf_counter()
-        if schedule not in seen:
-            seen.add(schedule)
-            small = len(schedule.nodes) < 200 + 20 * len(schedule.roots) and len(target.box) > 1
-            for share in (False, True) if small else (False,):
-                begun = perf_counter()
-                program = square_lazily(schedule, target, request.accuracy, share)
-                yield Candidate(name, program, schedule, None, (scheduled - start, perf_counter() - begun))
-
-    if len(target.formula.nodes) < 400:
-        yield from squares("as written", target.formula, perf_counter())
-    for series in _economised(request):
-        allowance = exact.Allowance(np.inf, exact.ring(1))
-        whole = series == target.series
-        exactly = [{key: fmpq(value) for key, value in terms.items()} for terms in series]
-        options: list[tuple[str, orders.Order, list[Terms]]] = [
-            ("Chebyshev division", orders.chebyshev_division, exactly)
-        ]
-        few = sum(map(len, series)) < 400
-        options += [("Chebyshev tree", orders.chebyshev_tree, exactly)] * few
-        if max((orders.degree(key) for terms in series for key in terms), default=0) <= DEEPEST_MONOMIALS:
-            monomials = target.monomials if whole else [to_monomials(terms, allowance) for terms in exactly]
-            options += [("grouped rows", orders.rows, monomials)]
-            options += [
-                ("Horner", orders.horner, monomials),
-                ("monomial tree", orders.monomial_tree, monomials),
-            ] * few
-        for name, order, terms in options:
-            start = perf_counter()
-            schedule = orders.schedule(_fractions(terms), order, target.box)
-            yield from squares(name if whole else f"{name}, economised", schedule, start)
-    if any(lo + hi for lo, hi in target.box) and (sparse := target.expansion(False, 1e5)):
-        # Moving the origin to the centre of the box may have made a short polynomial long.
-        for name, order in (("Horner", orders.horner), ("grouped rows", orders.rows)):
-            start = perf_counter()
-            if 1.5 * sum(map(len, sparse)) < sum(map(len, target.monomials)):
-                yield from squares(
-                    f"{name}, uncentred", orders.schedule(_fractions(sparse), order, None), start
-                )
+    if len(target.formula.nodes) < Algebra.FEW_TERMS:
+        yield "as written", Schedule
+    for series in _economised(target.series, request):
+        whole, few = series == target.series, sum(map(len, series)) < Algebra.FEW_TERMS
+        label = "" if whole else ", economised"
+        chebyshev = [{key: fmpq(value) for key, value in terms.items()} for terms in series]
+        yield f"Chebyshev division{label}", _ordering(chebyshev, orders.chebyshev_division, target.box)
+        if few:
+            yield f"Chebyshev tree{label}", _ordering(chebyshev, orders.chebyshev_tree, target.box)
+        degree = max((orders.degree(key) for terms in series for key in terms), default=0)
+        if degree <= Algebra.HIGHEST_MONOMIAL:
+            unlimited = exact.Allowance(np.inf, exact.ring(1))
+            monomials = target.monomials if whole else [to_monomials(each, unlimited) for each in chebyshev]
+            yield f"grouped rows{label}", _ordering(monomials, orders.rows, target.box)
+            if few:
+                yield f"Horner{label}", _ordering(monomials, orders.horner, target.box)
+                yield f"monomial tree{label}", _ordering(monomials, orders.monomial_tree, target.box)
+    # Moving the origin to the centre of the box may have made a short polynomial long.
+    short = any(lo + hi for lo, hi in target.box) and target.expansion(False, Algebra.UNCENTRED_WORK)
+    if short and Algebra.UNCENTRED_GAIN * sum(map(len, short)) < sum(map(len, target.monomials)):
+        yield "Horner, uncentred", _ordering(short, orders.horner, None)
+        yield "grouped rows, uncentred", _ordering(short, orders.rows, None)
 
 
-def _economised(request: Request) -> Iterator[list[Series]]:
-    """The series without their smallest terms. The sum of those overstates the loss, so some go further."""
-    assert request.target.series
+def _economised(series: list[Series], request: Request) -> Iterator[list[Series]]:
+    """The series without their smallest terms."""
     counts: set[int] = set()
-    for share in (0.02, 0.3, 0.9):
-        kept = [
-            negligible(terms, share * eps)[0]
-            for terms, eps in zip(request.target.series, request.eps, strict=True)
-        ]
+    for share in Algebra.DROPPED:
+        kept = [negligible(terms, share * eps)[0] for terms, eps in zip(series, request.eps, strict=True)]
         count = sum(map(len, kept))
-        if count not in counts and (share > 0.1 or count < 60):  # a long series is not worth trying whole
+        nearly_whole = share == Algebra.DROPPED[0]
+        if count not in counts and not (nearly_whole and count >= Algebra.LONGEST_WHOLE):
             counts.add(count)
             yield [{key: terms[key] for key in sorted(terms)} for terms in kept]

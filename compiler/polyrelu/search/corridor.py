@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..ir.sampling import Floats
+from ..analysis.sampling import Floats
 
 Line = tuple[float, float]  # slope and intercept
 

@@ -1,6 +1,45 @@
 """Every setting of the search, with its reason. None affects whether a bound is true."""
 
 
+class Finals:
+    """Which candidates get a thorough budget, and a turn at the checker."""
+
+    LARGE = 2000  # nonzeros, from which a budget and a proof are slow, and a near miss matters little
+    REFINED, REFINED_IF_LARGE = 4, 2  # of each effort's best
+    WORTH_REFINING = 1.15  # times the best size: a thorough budget gains less than this on a quick one
+    WELL_BEATEN = 1.25  # no forecast overstates a size by this much, so such an effort needs no turn
+    TURNS = 3  # once one is accepted, since rounding may cost it more than it costs the next
+    MOST_TURNS = 8  # while none is
+    TURNS_IF_LARGE = 2  # for float32, with float64 to fall back on
+    HOPELESS = 5  # times the tolerance: after such a bound in float32, no other candidate will do either
+    FLOAT32_PREMIUM = 1.25  # how much larger a float32 network may be and still be preferred
+    FORECAST_MARGIN = 1.02  # float64 may itself come out a little above its forecast
+
+    # After a proof that misses the tolerance, the squares get less of it, and the budget runs again.
+    MOST_BUDGETS = 6
+    AIM = 0.995  # of the tolerance
+    FLOAT64_ROUNDS = 1e-10  # the accuracy from which rounding matters in float64 too
+    ROUNDING_GROWTH = 1.08  # longer lanes round more
+    LEAST_CUT = 0.99  # or the same plan might come back
+    MARGIN_IF_LARGE = 0.96  # a large network loses little by it, and takes long to prove again
+    LEAST_ROOM, LEAST_ROOM_IF_OPTIONAL = 0.02, 0.2  # of the first allowance, below which it gives up
+
+
+class Algebra:
+    """Which orders of multiplication are worth building."""
+
+    DROPPED = (0.02, 0.3, 0.9)  # of the tolerance, in small terms. Their sum overstates the loss
+    DROPPED_IF_LARGE = 0.25  # where that sum is what the proof charges
+    LONGEST_WHOLE = 60  # terms; a longer series always gains by dropping more than the least share
+    FEW_TERMS = 400  # past this, trees and Horner's rule are slow to build and never win
+    HIGHEST_MONOMIAL = 16  # past this degree the monomial basis is too ill conditioned to be of use
+    SHARING_NODES, SHARING_NODES_PER_OUTPUT = 200, 20  # up to here, leaning on plain squares is tried too
+    UNCENTRED_WORK = 1e5  # only a short polynomial gains by keeping its own origin
+    UNCENTRED_GAIN = 1.5  # how many times fewer terms it must have there
+    LONGEST_WRITTEN = 20_000  # nodes; past this the written form is used only if nothing else can be
+    LEAST_PRODUCT = 5  # nonzeros, to tell when the written form cannot win
+
+
 class Work:
     """The fit counts its work in units of about a microsecond, so that no result depends on the clock."""
 
@@ -22,7 +61,7 @@ class Fit:
 
     MOST_INPUTS = MOST_OUTPUTS = 24  # past these, one run takes more than all the work
     MOST_UNKNOWNS = 600  # a step's work is cubic in them
-    MOST_TERMS, MOST_STAGES = 13_000, 7  # of a fitted program, which the proof has to expand
+    MOST_TERMS, MOST_GENERATIONS = 13_000, 7  # of a fitted program, which the proof has to expand
     NEGLIGIBLE = 0.5  # of eps: the smallest terms, up to this sum, do not count as terms
     PARENTS = 4  # the best programs that runs may start from
     HOPELESS = 1.5  # no fit makes up for a parent this large
@@ -43,8 +82,11 @@ class FitStarts:
     MANY_TERMS, SAFE_LOOSENESS = 60, (0.1, 0.5)  # few runs are affordable, so each gets a safe start
     FINE = 1e-5  # of the range: below it, a fit must match the terms one by one
     UNKNOWNS_PER_TERM, EXACT_LOOSENESS = 3.3, 1e-3  # that takes, and a start too tight to lose any
-    PRODUCTS, FINE_PRODUCTS = 0.3, 0.7  # the chance that the last stage begins as products
-    LIKE_PARENT, DEEPER = 0.6, 0.25  # the chances of the parent's counts of squares, and of a spare stage
+    PRODUCTS, FINE_PRODUCTS = 0.3, 0.7  # the chance that the last generation begins as products
+    LIKE_PARENT, DEEPER = (
+        0.6,
+        0.25,
+    )  # the chances of the parent's counts of squares, and of a spare generation
     SQUARES = (1.04, 1.95)  # times √terms, since n squares have about n²/2 weights
     OFF_CENTRE, OUTPUT_WEIGHT = 0.3, 0.05  # a random square is nearly centred, and faint in the outputs
     POINTS = 300  # enough to scale a random form

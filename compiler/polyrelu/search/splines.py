@@ -11,27 +11,26 @@ from numpy.polynomial import Chebyshev
 
 from polyrelu_runtime.proof.subdivision import Series
 
+from ..analysis.sampling import Floats
+from ..analysis.target import Target
 from ..ir.program import ONE, Atom, Form, Program, combine
-from ..ir.sampling import Floats
-from ..ir.target import Target
-from ..passes import schedule as orders
+from ..passes import orders
+from ..passes.attempt import Candidate, Request
 from . import algebraic
-from .candidate import Candidate, Ranked, Request
+from .contender import Contender
 from .corridor import bends, fewest_pieces
+from .ranking import Ranking
 
 MOST_KNOTS = (250, 64)  # linear, quadratic: the proof takes a time that is cubic in the latter
 GRID = 4001
 
 
-def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
+def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
     series = request.target.series
     if not series or not ranking:
         return
-    ceiling = ranking[0].cost[1] if ranking[0].cost[0] == 0 else np.inf
-    room = (
-        request.constraints(0 * request.eps, "float32" if request.accuracy > 1e-5 else "float64").allowance
-        / 1.006
-    )
+    ceiling = np.inf if ranking[0].too_deep else ranking[0].cost.size
+    room = request.room("float32" if request.accuracy > 1e-5 else "float64") / 1.006
     for parts, rest in _separations(series):
         for whole, size in _programs(request, rest):
             curves, base = _absorb(parts, whole)
@@ -41,7 +40,9 @@ def propose(request: Request, ranking: Sequence[Ranked]) -> Iterator[Candidate]:
                 for share in (0.55, 0.7, 0.85) if quadratic or base.atoms else (1.0, 0.9, 0.75, 0.55):
                     build = _Builder(base)
                     if build.add_splines(curves, room * share, quadratic, left):
-                        yield Candidate("quadratic spline" if quadratic else "linear spline", build.program())
+                        yield Candidate.found(
+                            "quadratic spline" if quadratic else "linear spline", build.program()
+                        )
 
 
 Parts = list[tuple[int, int, Chebyshev]]  # output, variable, and the terms in that variable alone
@@ -80,9 +81,9 @@ def _programs(request: Request, rest: list[Series]) -> Iterator[tuple[Program, f
     squares, with their sizes."""
     box = request.target.box
     terms = [{key: Fraction(value) for key, value in part.items()} for part in rest]
-    inner = Request(Target(orders.schedule(terms, orders.chebyshev_tree, box), box), request.eps / 3)
-    found = [Ranked(c, inner) for c in algebraic.propose(inner, ()) if not c.program.schedule]
-    sizes = {entry.candidate.program: entry.cost[1] for entry in sorted(found, key=lambda entry: entry.cost)}
+    inner = Request(Target.part(orders.ordered(terms, orders.chebyshev_tree, box), box), request.eps / 3)
+    found = Ranking(inner).hear([lambda *_: algebraic.expanded(inner)]) if inner.target.series else []
+    sizes = {entry.program: entry.cost.size for entry in found}
     if sizes:
         leanest = min(sizes, key=lambda program: len(program.atoms) - len(_plain_squares(program)))
         yield from ((program, sizes[program]) for program in dict.fromkeys([next(iter(sizes)), leanest]))

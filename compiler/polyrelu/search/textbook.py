@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from math import comb
-from time import perf_counter
 
 import numpy as np
 
 from polyrelu_runtime.errors import InputError, UnmetError
 from polyrelu_runtime.function.intervals import fraction
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_DEPTH
 from polyrelu_runtime.proof.chebyshev import Key
 
-from ..ir.lane import Lane
-from ..ir.program import Routing
-from ..ir.target import Target
-from ..passes import schedule as orders
-from ..passes.budget import Plan
-from ..passes.routing import Router
-from ..passes.square import square
-from .candidate import Candidate
+from ..analysis.target import Target
+from ..gadgets import lane
+from ..ir.schedule import Schedule
+from ..passes import orders
+from ..passes.attempt import Candidate
+from ..passes.square.products import product_by_product
 
 MOST_WORK = 1e7
 MOST_NONZEROS = 10_000_000
 OPERANDS = 4.0  # u ± v for u and v in [-2, 2]
+BLOCK_LEVEL, PAIR = 15, 4  # nonzeros in a layer, for the estimate that refuses a huge network at once
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _blocks(key: Key) -> int:
     return max(orders.degree(key) - 1, 0)
 
 
-def theorem(target: Target, eps: Sequence[float] | None, eta: float | None) -> Theorem:
+def theorem(target: Target, eps: Sequence[float], eta: float | None) -> Theorem:
     """From each output's tolerance, or from the block error itself."""
     expanded = target.expansion(True, MOST_WORK)
     if expanded is None:
@@ -68,7 +68,7 @@ def theorem(target: Target, eps: Sequence[float] | None, eta: float | None) -> T
     outputs = [{key: fraction(value) for key, value in terms.items()} for terms in expanded]
     sizes = [sum(map(abs, terms.values()), Fraction(0)) for terms in outputs]
     degrees = [max(map(orders.degree, terms), default=0) for terms in outputs]
-    if eps is None:
+    if eta:
         lead, chosen, zero = int(np.argmax(degrees)), Fraction(str(eta)), [False] * len(outputs)
         if chosen > (most := Fraction(1, max(2, degrees[lead] - 1))):
             raise InputError(
@@ -109,34 +109,19 @@ def levels(eta: Fraction) -> int:
     return count
 
 
-def candidate(figures: Theorem, target: Target) -> Candidate:
-    depth = max((_blocks(key) for terms in figures.terms for key in terms), default=0) * levels(figures.eta)
-    size = 15 * figures.blocks * levels(figures.eta) + 4 * depth * (
-        len(target.box) + sum(map(len, figures.terms))
-    )
+def candidate(figures: Theorem, box: Box, count: int) -> Candidate:
+    """Every square gets the same lane of `count` levels."""
+    depth = max((_blocks(key) for terms in figures.terms for key in terms), default=0) * count
+    carried = len(box) + sum(map(len, figures.terms))
+    size = BLOCK_LEVEL * figures.blocks * count + PAIR * depth * carried
     if size > MOST_NONZEROS or depth >= MAX_DEPTH:
         raise UnmetError(
             f"the textbook network would have about {size:,} nonzeros in {depth:,} layers, "
             f"past its limits of {MOST_NONZEROS:,} and {MAX_DEPTH:,}; use the best strategy"
         )
-    start = perf_counter()
-    schedule = orders.schedule(figures.terms, orders.chains, target.box)
-    scheduled = perf_counter()
-    program = square(schedule, target.box, "textbook")
     return Candidate(
-        "a chain for each monomial", program, schedule, None, (scheduled - start, perf_counter() - scheduled)
+        "a chain for each monomial",
+        partial(product_by_product, box=box, style="textbook"),
+        lambda _: Schedule(orders.ordered(figures.terms, orders.chains, box)),
+        lane.between(-OPERANDS, OPERANDS, (2,) * count, mirrored=True),
     )
-
-
-def plan(chains: Candidate, count: int, clamp: bool) -> Plan:
-    """Every square gets the same lane of `count` levels, and every value waits until it is read."""
-    lane, span = Lane(-OPERANDS, OPERANDS, (2,) * count, mirror=True), (-0.99 * OPERANDS, 0.99 * OPERANDS)
-    atoms = (
-        atom._replace(span=span, lane=lane) if atom.kind == "square" else atom
-        for atom in chains.program.atoms
-    )
-    program = replace(chains.program, atoms=tuple(atoms))
-    router = Router(program, clamp)
-    routing = Routing(held=frozenset([*range(program.inputs), *router.sums]))
-    timing = router.time(routing)
-    return Plan(replace(program, routing=routing), np.zeros(len(program.outputs)), timing.size, timing.depth)

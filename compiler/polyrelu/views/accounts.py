@@ -12,17 +12,17 @@ from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
 from polyrelu_runtime.proof.arithmetic import TINY
 
-from ..passes.count import count
-from ..passes.schedule import degree
+from ..passes.count import by_layer
+from ..passes.orders import degree
 from ..search.textbook import Theorem
 from .lineage import Lineage
-from .sensitivity import Sensitivities
+from .sensitivity import Attribution
 from .stage import StageView
 from .table import Row, Table
 
 
 def parameters(network: Network, certificate: Certificate) -> Table:
-    layers = count(network, certificate)
+    layers = by_layer(network, certificate)
     rows = [
         (k, layer.neurons * (k < len(layers)), layer.blocks, layer.carrying, layer.output, layer.size)
         for k, layer in enumerate(layers, 1)
@@ -34,9 +34,9 @@ def parameters(network: Network, certificate: Certificate) -> Table:
 def budgets(proof: Proof, lineage: Lineage, outputs: Sequence[int]) -> dict[str, Table]:
     """For each of these outputs, rows that add up to its claimed bound, the largest square first."""
     program, claim, tables = proof.program, proof.statement, {}
-    sensitivities = Sensitivities(program)
+    attribution = Attribution(program, claim.box)
     for k in outputs:
-        proven, shares = proof.proven[k], sensitivities.shares(k)
+        proven, shares = proof.proven[k], attribution.shares(k)
         fit, total = min(proof.fit[k], proven), shares.squares.sum() + shares.rounding
         squares = shares.squares / (total or 1) * (proven - fit)
         rounding = (shares.rounding / total if total else 1) * (proven - fit)

@@ -10,7 +10,7 @@ from polyrelu_runtime.function.formula import Formula
 
 from ..ir import printer
 from ..ir.circuit import Circuit
-from ..ir.graph import Node, Stage, roots
+from ..ir.listing import Entry, Stage, bare, roots
 from ..ir.program import ONE
 from .lineage import Lineage, Trace
 from .table import counted
@@ -47,7 +47,7 @@ def _cut(text: str, width: int) -> str:
     return f"{text[: text.index(' ', sign + 1) + 1 if sign > 0 else width - 1]}…"
 
 
-def _rounded(node: Node) -> Node:
+def _rounded(node: Entry) -> Entry:
     bias, *weights = (float(f"{v:.3g}") if isinstance(v, float) else v for v in (node.bias, *node.weights))
     return node._replace(weights=tuple(weights), bias=bias)
 
@@ -55,17 +55,16 @@ def _rounded(node: Node) -> Node:
 class Folder:
     """Groups a stage's nodes, and labels the groups."""
 
-    def __init__(self, stage: Stage, nodes: Sequence[Node], lineage: Lineage) -> None:
+    def __init__(self, stage: Stage, nodes: Sequence[Entry], lineage: Lineage) -> None:
         self.stage, self.nodes, self.lineage = stage, nodes, lineage
         self.circuit = isinstance(stage.graph, Circuit)
         self.names: dict[int, list[str]] = defaultdict(list)
         for name, root in zip(stage.outputs, roots(stage.graph), strict=True):
             self.names[root].append(name)
-        program = lineage.program
-        self.atoms = dict(enumerate(program.atoms, program.inputs))
+        self.atoms = lineage.program.numbered
         self.kinds = [self._kind(k, node) for k, node in enumerate(nodes)]
 
-    def _kind(self, k: int, node: Node) -> str:
+    def _kind(self, k: int, node: Entry) -> str:
         if k in self.names or node.op == "input":
             return "output" if k in self.names else "input"
         if not self.circuit:
@@ -79,7 +78,7 @@ class Folder:
 
     def lanes(self) -> list[Group]:
         """A group for each lane, for the carriers of each value, and for the knots in each variable."""
-        if isinstance(self.stage.graph, Formula):
+        if isinstance(bare(self.stage.graph), Formula):
             return self.each()
         knots = {v: frozenset(atom.form) - {ONE} for v, atom in self.atoms.items() if atom.kind == "knot"}
         groups: dict[Hashable, Group] = defaultdict(list)
@@ -116,7 +115,7 @@ class Folder:
         boxes = [self._box(group, neurons) for group in groups]
         return Picture(self.stage.name, title, boxes, self.edges(groups))
 
-    def _value(self, k: int, node: Node) -> int:
+    def _value(self, k: int, node: Entry) -> int:
         return node.origin if self.circuit and node.origin is not None else k
 
     def _box(self, group: Group, neurons: bool) -> Box:
@@ -136,7 +135,7 @@ class Folder:
             tooltip = f"{counted(len(group), 'node')} between %{k} and %{group[-1]}"
         else:
             op, _, operand = printer.operation(_rounded(node), self.stage.variables).partition(" ")
-            if isinstance(self.stage.graph, Formula):
+            if isinstance(bare(self.stage.graph), Formula):
                 operand, term = trace.term if 0 < len(trace.term) <= WIDTH else operand, ""
             facts = [fact for fact in printer.facts(node) if fact.startswith(("levels", "error", "layer"))]
             names = f" → {', '.join(self.names[k])}" if k in self.names else ""

@@ -12,7 +12,9 @@ from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.function.notation import describe
 from polyrelu_runtime.function.problem import Problem
 
-from ..ir.graph import Node, Stage
+from ..ir.circuit import Circuit
+from ..ir.listing import Entry, Stage, bare
+from ..ir.plan import Plan
 from ..ir.program import Program
 
 MOST_NODES = 5_000  # past this no term is spelled out, since each may take a walk through the whole graph
@@ -34,27 +36,28 @@ def _short(value: Fraction | int) -> Fraction | int:
 
 
 class Lineage:
-    """`measured` has facts about a saved model's squares, which have no lanes to give them."""
+    """`measured` has facts about a saved model's squares, which have no plan to give them."""
 
     def __init__(self, stages: Mapping[str, Stage], measured: Mapping[int, dict[str, Any]]) -> None:
         self.stages, self.measured = stages, measured
-        self.program = cast(Program, stages.get("budget", stages["square"]).graph)
+        self.program = cast(Program, stages["square"].graph)
         self._terms: dict[str, list[str]] = {}
 
     @cached_property
     def atoms(self) -> list[int]:
         """The value of each square and knot, in the checker's order."""
-        return [v for v, atom in enumerate(self.program.atoms, self.program.inputs) if atom.kind != "sum"]
+        return self.program.values_of("square", "knot")
 
     def gain(self, value: int) -> float:
         """The checker sees a square's operand times this."""
-        lane = self.program.atoms[value - self.program.inputs].lane
-        return lane.gain if lane else 1.0
+        return cast(Plan, self.stages["budget"].graph).gadgets[value].gain if "budget" in self.stages else 1.0
 
-    def trace(self, stage: Stage, k: int, node: Node) -> Trace:
-        if isinstance(stage.graph, Formula):
+    def trace(self, stage: Stage, k: int, node: Entry) -> Trace:
+        if isinstance(bare(stage.graph), Formula):
             return Trace(None, k if stage.name == "schedule" else None, self._term(stage, k))
-        return self.of_value(k if node.origin is None or isinstance(stage.graph, Program) else node.origin)
+        return self.of_value(
+            node.origin if isinstance(stage.graph, Circuit) and node.origin is not None else k
+        )
 
     def of_value(self, value: int) -> Trace:
         program, stage = self.program, self.stages["square"]
@@ -67,7 +70,7 @@ class Lineage:
         return Trace(value, step, "" if step is None else self._term(self.stages["schedule"], step))
 
     def _term(self, stage: Stage, k: int) -> str:
-        nodes = cast(Formula, stage.graph).nodes
+        nodes = cast(Formula, bare(stage.graph)).nodes
         if len(nodes) > MOST_NODES:
             return ""
         if stage.name not in self._terms:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ir.sampling import Floats
+from ..analysis.sampling import Floats
 from .extras import library
 from .samples import Sampler, Values
 

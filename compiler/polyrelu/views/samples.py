@@ -12,8 +12,8 @@ from polyrelu_runtime.deploy.model import load
 from polyrelu_runtime.function.intervals import fmpq
 from polyrelu_runtime.proof import Proof
 
-from ..ir.sampling import Floats, box_points
-from ..ir.target import Target
+from ..analysis.sampling import Floats, box_points
+from ..analysis.target import Target
 from ..passes.lower import lower
 
 WORK = 4e8  # roughly the multiplications that one set of points may take
@@ -38,7 +38,7 @@ class Sampler:
 
     def __init__(self, proof: Proof, file: bytes) -> None:
         self.claim, self._run = proof.statement, load(file)
-        self._target = Target(lower(proof.problem), self.claim.box)
+        self._target = Target(proof.problem, lower(proof.problem))
         self._lo, self._hi = np.array(self.claim.box, float).T[:, :, None]
         self.free: list[int] = np.flatnonzero(self._lo < self._hi).tolist() or [0]
         # Cancellation can leave float64 too coarse to judge the network by.

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.program import SquareProgram
 
-from ..ir.sampling import Floats, box_points
+from ..analysis.sampling import Floats, box_points
+from ..analysis.values import Evaluator
+from ..ir.program import Atom, Program
 
 WORK = 2e6  # points times the program's weights, for each output
+FEWEST_POINTS, MOST_POINTS = 16, 4096
 
 
 class Shares(NamedTuple):
@@ -21,32 +25,28 @@ class Shares(NamedTuple):
     rounding: float
 
 
-class Sensitivities:
-    """The ideal program's slopes at sampled points. Atoms that begin in one layer are handled together."""
+def as_program(found: SquareProgram, box: Box) -> Program:
+    """The program that the checker found in the weights, in the compiler's terms."""
+    forms = [{symbol - 1: weight for symbol, weight in found.form(row)} for row in range(len(found.noise))]
+    atoms = tuple(
+        Atom("knot" if knot else "square", form) for knot, form in zip(found.knot, forms, strict=False)
+    )
+    return Program(box, atoms, tuple(forms[found.atoms :]))
 
-    def __init__(self, program: SquareProgram) -> None:
-        self.program, self.first = program, 1 + program.inputs
-        count = int(np.clip(WORK / (program.forms.nnz + self.first), 16, 4096))
-        points = box_points(program.inputs, count)
-        values = np.vstack([np.ones(points.shape[1]), points, np.zeros((program.atoms, points.shape[1]))])
-        self.slopes = np.zeros_like(values[self.first :])
-        self.waves = []
-        for start in np.unique(program.start):
-            atoms = np.flatnonzero(program.start == start)
-            forms, knot = program.forms[atoms], program.knot[atoms, None]
-            operands = forms @ values
-            values[self.first + atoms] = np.where(knot, np.maximum(operands, 0), operands**2)
-            self.slopes[atoms] = np.where(knot, operands > 0, 2 * operands)
-            read = np.unique(forms.indices)
-            self.waves.append((atoms, read, forms[:, read].T))
+
+class Attribution:
+    def __init__(self, found: SquareProgram, box: Box) -> None:
+        self.found, self.evaluator = found, Evaluator(as_program(found, box))
+        count = int(np.clip(WORK / (found.forms.nnz + found.inputs), FEWEST_POINTS, MOST_POINTS))
+        self.forms = self.evaluator.forms(box_points(found.inputs, count))
+        operands = self.forms[: found.atoms]
+        slopes = np.where(found.knot[:, None], operands > 0, 2 * abs(operands))
+        self.rounding = found.rounding[:, None] + slopes * found.noise[: found.atoms, None]
 
     def shares(self, output: int) -> Shares:
-        program, row = self.program, self.program.atoms + output
-        pull: Floats = np.repeat(program.forms[[row]].toarray().T, self.slopes.shape[1], 1)
-        for atoms, read, weights in reversed(self.waves):
-            pull[read] += weights @ (pull[self.first + atoms] * self.slopes[atoms])
-        pull = abs(pull[self.first :])
-        local = program.rounding[:, None] + abs(self.slopes) * program.noise[: program.atoms, None]
-        rounding = (pull * local).sum(0) + program.noise[row]
-        worst = (program.error @ pull + rounding).argmax()
-        return Shares(pull[:, worst], pull[:, worst] * program.error, float(rounding[worst]))
+        found, pull = self.found, np.zeros_like(self.rounding)
+        values, derivatives = self.evaluator.sensitivities(self.forms, output)
+        pull[np.array(values, int) - found.inputs] = abs(derivatives)
+        rounding = (pull * self.rounding).sum(0) + found.noise[found.atoms + output]
+        worst = (found.error @ pull + rounding).argmax()
+        return Shares(pull[:, worst], pull[:, worst] * found.error, float(rounding[worst]))

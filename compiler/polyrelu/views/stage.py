@@ -14,17 +14,18 @@ from numpy.typing import NDArray
 
 from polyrelu_runtime.deploy.points import as_matrix
 from polyrelu_runtime.errors import UnmetError
-from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.proof import Proof
 
+from ..analysis.values import interpret
 from ..ir import printer
 from ..ir.circuit import Circuit
-from ..ir.graph import Node, Stage, nodes, roots
-from ..ir.program import ONE, Atom, Program
+from ..ir.listing import Entry, Stage, bare, entries, roots
+from ..ir.program import ONE, Program
 from .drawing import Drawing, draw, to_dot, to_svg
 from .folding import Folder
 from .lineage import Lineage
+from .sensitivity import as_program
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -41,7 +42,7 @@ class StageView(Stage):
     lineage: Lineage = field(kw_only=True)
 
     def __call__(self, points: Any) -> NDArray[np.float64]:
-        return super().__call__(as_matrix(points, self.variables))
+        return interpret(self.graph, as_matrix(points, self.variables))
 
     @property
     def title(self) -> str:
@@ -50,24 +51,24 @@ class StageView(Stage):
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of nodes and edges."""
-        graph = self.graph
+        graph = bare(self.graph)
         if isinstance(graph, Circuit):
             return len(graph.nodes), int(graph.weights.nnz)
         if isinstance(graph, Formula):
             return len(graph.nodes), sum(len(set(node.args)) for node in graph.nodes)
         return graph.inputs + len(graph.forms), sum(len(form) - (ONE in form) for form in graph.forms)
 
-    def nodes(self) -> Iterator[Node]:
-        if not isinstance(self.graph, Program):
-            yield from nodes(self.graph)
+    def nodes(self) -> Iterator[Entry]:
+        if not isinstance(bare(self.graph), Program):
+            yield from entries(self.graph)
             return
-        for k, node in enumerate(nodes(self.graph)):
+        for k, node in enumerate(entries(self.graph)):
             facts = (node.facts or {}) | self.lineage.measured.get(k, {})
             yield node._replace(facts=facts)
 
     def lines(self, most: int | None = None) -> Iterator[str]:
         """One for each node, up to `most`, then one for each output."""
-        spelled = isinstance(self.graph, Program)
+        spelled = isinstance(bare(self.graph), Program)
         for k, node in enumerate(islice(self.nodes(), most)):
             yield printer.line(k, node, self.variables, self.lineage.of_value(k).term if spelled else "")
         if most is not None and self.shape[0] > most:
@@ -166,21 +167,12 @@ def viewed(stages: Mapping[str, Stage], measured: Mapping[int, dict[str, Any]] =
 def recovered(proof: Proof) -> dict[str, StageView]:
     """A saved model's one stage: the square program that the checker found in its weights."""
     found, problem = proof.program, proof.problem
-    forms = [{symbol - 1: weight for symbol, weight in found.form(row)} for row in range(len(found.noise))]
-    atoms = tuple(
-        Atom("knot" if knot else "square", form, span=(lo, hi))
-        for knot, form, (lo, hi) in zip(found.knot, forms, found.claim.tolist(), strict=False)
-    )
-    program = Program(problem.box, atoms, tuple(forms[found.atoms :]))
+    program = as_program(found, problem.box)
 
-    hints, hidden = proof.certificate.neurons, proof.network.layers[:-1]
-    layer = np.repeat(np.arange(len(hidden)), [len(bias) for _, bias in hidden])
-    lane, last = hints["role"] == Role.LANE, np.zeros(found.atoms, int)
-    np.maximum.at(last, hints["group"][lane], layer[lane])
-    measured = {
-        found.inputs + j: {"levels": int(last[j] - found.start[j] + 1), "error": float(found.error[j])}
-        for j in np.flatnonzero(~found.knot).tolist()
-    }
+    measured: dict[int, dict[str, Any]] = {}
+    for j, (lo, hi) in enumerate(found.claim.tolist()):
+        lane = {"levels": int(found.end[j] - found.start[j] + 1), "error": float(found.error[j])}
+        measured[found.inputs + j] = {"range": (lo, hi)} | ({} if found.knot[j] else lane)
     note = "the program that the checker found in the weights"
     return viewed(
         {"square": Stage("square", program, problem.variables, problem.outputs, 0.0, note)}, measured

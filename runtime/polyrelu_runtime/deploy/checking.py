@@ -12,7 +12,7 @@ import flint
 import numpy as np
 
 from ..errors import InputError, PolyreluError, ProofError, listing
-from ..file.container import Source, name_of, read_bytes
+from ..file.container import ModelSource, name_of, read_bytes
 from ..file.modelfile import read
 from ..file.statement import Statement, read_problem
 from ..function.exact import rationalise
@@ -47,7 +47,7 @@ class CheckError(PolyreluError):
 
 
 def check(
-    source: Source,
+    source: ModelSource,
     backend: str | Callable[[Matrix], Any] = "onnxruntime",
     providers: Sequence[str] | None = None,
 ) -> Report:
@@ -64,7 +64,7 @@ def check(
 class Probes:
     """A model's probe `points`, the same every time, and the judge of what a runtime makes of them."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self._data = read_bytes(source)
         interface = read_interface(self._data, name_of(source))
         self.statement, self.dtype, self._batch = interface.statement, interface.dtype, interface.batch

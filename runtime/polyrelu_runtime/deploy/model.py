@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ProofError
-from ..file.container import FOOTPRINT, Source, digest, name_of, read_bytes
+from ..file.container import FOOTPRINT, ModelSource, digest, name_of, read_bytes
 from ..file.statement import reading
 from .backends import Matrix, Run, start
 from .interface import Interface, read_interface
@@ -19,7 +19,7 @@ CHUNK_VALUES, MAX_CHUNK_VALUES, FEW_ROWS = 1 << 21, 1 << 25, 32
 
 
 def load(
-    source: Source,
+    source: ModelSource,
     backend: str = "onnxruntime",
     providers: Sequence[str] | None = None,
     *,

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from ..errors import InputError
 from ..files import PathLike
 
-Source = PathLike | bytes
+ModelSource = PathLike | bytes
 Layout = Literal["mlp", "packed"]
 
 IR_VERSION = 8
@@ -44,7 +44,7 @@ else:
     schema = _import_schema()
 
 
-def read_bytes(source: Source) -> bytes:
+def read_bytes(source: ModelSource) -> bytes:
     if isinstance(source, bytes):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -62,7 +62,7 @@ def read_bytes(source: Source) -> bytes:
         raise InputError(f"cannot read {path}: {fault.strerror}") from fault
 
 
-def name_of(source: Source) -> str:
+def name_of(source: ModelSource) -> str:
     return "the data" if isinstance(source, bytes) else str(source)
 
 

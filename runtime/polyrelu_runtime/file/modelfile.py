@@ -19,7 +19,7 @@ from scipy.sparse import csr_array, vstack
 
 from ..errors import ProofError
 from ..limits import MAX_DEPTH, MAX_NONZEROS, MAX_VARIABLES
-from .container import IR_VERSION, MAX_BATCH, OPSET, Layout, Source, name_of, parse, read_bytes, schema
+from .container import IR_VERSION, MAX_BATCH, OPSET, Layout, ModelSource, name_of, parse, read_bytes, schema
 from .network import Layer, Network
 
 FLOATS: dict[int, str] = {schema.TensorProto.FLOAT: "<f4", schema.TensorProto.DOUBLE: "<f8"}
@@ -57,7 +57,7 @@ class ModelFile:
         return int(self.network.layers[0].weight.shape[1]), len(self.network.layers[-1].bias)
 
 
-def read(source: Source) -> ModelFile:
+def read(source: ModelSource) -> ModelFile:
     """Raises InputError for what is not ONNX, and ProofError for a graph in neither layout."""
     data = read_bytes(source)
     model = parse(data, name_of(source))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -35,9 +35,9 @@ class Proof:
     network: Network
     certificate: Certificate
     program: SquareProgram
-    layout: str
     fit: tuple[float, ...]
     proven: tuple[float, ...]
+    layout: str = ""
 
     def neuron_ranges(self) -> list[tuple[Floats, Floats]]:
         """Each layer's least and greatest values before the ReLU, on the box, in exact arithmetic."""
@@ -73,9 +73,16 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
     statement, problem, network = read_statement(file.metadata), read_problem(file.metadata), file.network
     require(
         file.shape == (len(problem.box), len(problem.outputs)),
-        "the network does not have an input for each variable and an output for each polynomial",
+        "the network does not have an input for each variable and an output for each formula",
     )
     certificate = read_certificate(file.metadata, len(problem.box), network.neurons)
+    return replace(prove(problem, statement, network, certificate, patience), layout=file.layout)
+
+
+def prove(
+    problem: Problem, statement: Statement, network: Network, certificate: Certificate, patience: int = 1
+) -> Proof:
+    """`examine` without the file. The compiler tries its drafts with this."""
     box, schedule = problem.box, certificate.schedule
     polynomial, moved = rationalise(problem.formula, box)
     require(polynomial.is_rational, "the formula is not a polynomial")
@@ -95,7 +102,7 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
         raise ProofError("the proof takes more work than the checker allows") from None
     except (ArithmeticError, ValueError) as fault:  # only infinities and NaNs raise these
         raise ProofError("the proof overflows float64") from fault
-    return Proof(problem, statement, network, certificate, program, file.layout, fit, proven)
+    return Proof(problem, statement, network, certificate, program, fit, proven)
 
 
 def _without_slack(proven: tuple[float, ...], statement: Statement, polynomial: Formula) -> tuple[float, ...]:

@@ -270,4 +270,6 @@ class Sweep:
         error = np.ptp(self.defect, axis=1) / 2 * UP
         rounding = (self.defect_noise + ULP * abs(self.defect).max(1)) * UP
         require(np.isfinite(np.r_[moved.data, total, error, rounding]).all(), "the proof overflows")
-        return SquareProgram(self.inputs, moved, total, self.knot, error, rounding, self.claim, self.start)
+        return SquareProgram(
+            self.inputs, moved, total, self.knot, error, rounding, self.claim, self.start, self.end
+        )

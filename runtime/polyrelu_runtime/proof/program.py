@@ -30,6 +30,7 @@ class SquareProgram:
     rounding: Floats
     claim: Floats  # [atoms, 2]
     start: Indices  # the layer of each atom's first neurons
+    end: Indices  # and of its last
 
     @property
     def atoms(self) -> int:

@@ -23,13 +23,13 @@ from .arithmetic import TINY, UP, require
 from .program import RangeError, SquareProgram
 
 EXPANSION_WORK = 6e7
-Form = dict[int, Any]  # exact weights, by symbol
+Weights = dict[int, Any]  # exact weights, by symbol
 
 
 class Value(NamedTuple):
-    """A node lies in [lo, hi]. Its form is computed to within `error`, from atoms begun by layer `ready`."""
+    """A node lies in [lo, hi]. Its form is computed to within `error`, from atoms done by layer `ready`."""
 
-    form: Form
+    form: Weights
     lo: float
     hi: float
     error: float
@@ -85,7 +85,7 @@ class Walk:
 
     def combine(self, parts: Iterable[tuple[Any, Value]]) -> Value:
         """Σ factor·value, for exact factors."""
-        form: Form = defaultdict(int)
+        form: Weights = defaultdict(int)
         lo, hi, errors, ready = fmpq(0), fmpq(0), [TINY], -1
         for factor, value in parts:
             if factor:
@@ -98,7 +98,7 @@ class Walk:
                 errors.append(_above(abs(factor)) * value.error)
         return Value(form, -_above(-lo), _above(hi), fsum(errors) * UP, ready)
 
-    def gap(self, row: int, form: Form) -> float:
+    def gap(self, row: int, form: Weights) -> float:
         """How far the computed value of a row may be from that of a form."""
         self.left -= len(form) + int(self.program.forms.indptr[row + 1] - self.program.forms.indptr[row])
         afford(self.left >= 0)
@@ -110,14 +110,15 @@ class Walk:
 
     def product(self, a: Value, b: Value, rows: Sequence[Sequence[Any]]) -> Value:
         """a·b as Σ weight·(left·a + right·b)², which must hold for the computed a and b too."""
-        form: Form = defaultdict(int)
+        form: Weights = defaultdict(int)
         aa, ab, bb = fmpq(0), fmpq(-1), fmpq(0)  # what that sum leaves over a·b
         errors, ready = [a.reach * b.error, b.reach * a.error, a.error * b.error, TINY], max(a.ready, b.ready)
         for atom, *numbers in rows:
             weight, left, right = map(fmpq, numbers)
             operand = self.combine([(left, a), (right, b)])
-            start = int(self.program.start[atom])
-            require(operand.ready < start, "a square begins before its operand")
+            require(
+                operand.ready < self.program.start[atom], "a square begins before its operand is finished"
+            )
             gap = self.gap(atom, operand.form)
             spread = (operand.error + gap) * UP
             lo, hi = nextafter(operand.lo - spread, -inf), nextafter(operand.hi + spread, inf)
@@ -126,7 +127,7 @@ class Walk:
             errors.append(abs(numbers[0]) * (self.lane_error[atom] + 2 * max(-lo, hi) * gap))
             form[1 + self.program.inputs + atom] += weight
             aa, ab, bb = aa + weight * left**2, ab + 2 * weight * left * right, bb + weight * right**2
-            ready = max(ready, start)
+            ready = max(ready, int(self.program.end[atom]))
         if a is b:
             aa, ab, bb = aa + ab + bb, fmpq(0), fmpq(0)
         x, y = a.reach + a.error, b.reach + b.error

@@ -11,32 +11,31 @@ from math import comb
 
 from polyrelu_runtime.proof.subdivision import negligible
 
-from ...passes.schedule import degree
-from ..candidate import Candidate, Ranked, Request
+from ...passes.attempt import Candidate, Request
+from ...passes.orders import degree
+from ..contender import Contender
 from ..settings import Fit
 from .goal import Goal
 from .runs import Standings, fitted_programs
 
 
-def propose(request: Request, ranking: Sequence[Ranked], effort: int = 1) -> Iterator[Candidate]:
+def propose(request: Request, ranking: Sequence[Contender], effort: int = 1) -> Iterator[Candidate]:
     """`effort` multiplies the work, and picks the seed."""
     target, inputs = request.target, len(request.target.box)
     if not target.series or not ranking or inputs > Fit.MOST_INPUTS or len(request.eps) > Fit.MOST_OUTPUTS:
         return
     outputs = zip(target.series, request.eps, strict=True)
     terms = [key for series, eps in outputs for key in negligible(series, Fit.NEGLIGIBLE * eps)[0]]
-    # Each stage of a fit doubles its degree, and the proof expands it.
-    provable = (s for s in range(Fit.MOST_STAGES + 1) if comb(inputs + 2**s, inputs) <= Fit.MOST_TERMS)
+    # Each generation of a fit doubles its degree, and the proof expands it.
+    provable = (s for s in range(Fit.MOST_GENERATIONS + 1) if comb(inputs + 2**s, inputs) <= Fit.MOST_TERMS)
     goal = Goal(
         target.box, target, request.eps, len(terms), max(map(degree, terms), default=0), max(provable)
     )
 
     def standings() -> Standings:
-        excess_depth, size = ranking[0].cost
-        programs = [
-            (entry.cost[1], entry.candidate.program) for entry in ranking if not entry.program.schedule
-        ]
+        excess_depth, size, _ = ranking[0].rank
+        programs = [(entry.cost.size, entry.program) for entry in ranking if not entry.program.schedule]
         return Standings(excess_depth, size, programs)
 
     for program in fitted_programs(goal, standings, effort, seed=effort):
-        yield Candidate("fitted", program)
+        yield Candidate.found("fitted", program)

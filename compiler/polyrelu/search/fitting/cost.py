@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...analysis.sampling import Floats
 from ...analysis.waves import Evaluation, Sensitivities, backward, through
-from ...ir.sampling import Floats
 from ..settings import FitCost
 from .dense import TINY, Dense, Shape
 

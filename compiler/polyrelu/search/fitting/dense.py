@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from polyrelu_runtime.function.problem import Box
 
+from ...analysis.sampling import Floats
 from ...analysis.waves import Evaluation, Wave, forward, waves_of
 from ...ir.program import ONE, Atom, Form, Kind, Program
-from ...ir.sampling import Floats
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
@@ -25,7 +25,7 @@ TINY = 1e-100  # keeps a divisor above zero
 class Shape:
     """Rows are the atoms, then the outputs. Columns are 1, the inputs, then the atoms.
 
-    Atoms are sorted by `rank`, and read only lower ones: stage s has its squares at rank 2s, and the
+    Atoms are sorted by `rank`, and read only lower ones: generation s has its squares at rank 2s, and the
     sums that they read at rank 2s - 1. `mask` marks the weights that exist.
     """
 
@@ -56,7 +56,7 @@ class Shape:
 
     @cached_property
     def counts(self) -> list[int]:
-        """Of the squares in each stage."""
+        """Of the squares in each generation."""
         return [int(count) for count in np.bincount(self.rank[self.square]) if count]
 
     @cached_property
@@ -77,7 +77,7 @@ class Shape:
 
     @cached_property
     def halves(self) -> Mask:
-        """The rows of squares that read a sum of their own stage: the halves of a product."""
+        """The rows of squares that read a sum of their own generation: the halves of a product."""
         just_below = self.rank == self.row_rank[:, None] - 1
         found: Mask = (self.mask[:, self.first :] & just_below & ~self.square).any(1)
         return found
@@ -108,7 +108,7 @@ class Dense(NamedTuple):
         for k in sums:  # a sum reads no other sum
             weights[k] += weights[k, first + sums] @ weights[sums]
             weights[k, first + sums] = 0
-        rank = 2 * np.array(program.stages()[program.inputs :], np.intp)
+        rank = 2 * np.array(program.generations[program.inputs :], np.intp)
         rank[sums] += 1
         mask = weights != 0
         mask[:, 0] = True

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
+from ...analysis.sampling import Floats
 from ...analysis.waves import Evaluation, Sensitivities, backward, forward
-from ...ir.sampling import Floats
 from ..settings import FitCost, FitSteps
 from .cost import Lanes, weight_costs
 from .dense import TINY, Dense

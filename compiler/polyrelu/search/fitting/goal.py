@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from polyrelu_runtime.function.problem import Box
 
-from ...ir.sampling import Floats
+from ...analysis.sampling import Floats
 from ..settings import Work
 
 
@@ -23,7 +23,7 @@ class Goal(NamedTuple):
     eps: Floats
     terms: int
     degree: int
-    most_stages: int  # that can be proven
+    most_generations: int  # that can be proven
 
 
 @dataclass

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ir.sampling import Floats
+from ...analysis.sampling import Floats
 from ..settings import Fit, FitCost, FitGrowth
 from .dense import TINY, Dense, Mask, Shape
 from .descent import Descent, solve
 
 
 class NewSquare(NamedTuple):
-    """A square's stage and form, and one row that is to read it, with what weight."""
+    """A square's generation and form, and one row that is to read it, with what weight."""
 
-    stage: int
+    generation: int
     form: Floats
     reader: int
     weight: float = 0.0
@@ -40,14 +40,14 @@ def with_useful_weights(run: Descent, mask: Mask) -> Mask:
     return mask
 
 
-def _like_the_residual(run: Descent, most_stages: int) -> Iterator[NewSquare]:
-    """For each stage and reader, the squares that the reader would most like to add and to subtract."""
+def _like_the_residual(run: Descent, most_generations: int) -> Iterator[NewSquare]:
+    """For each generation and reader, the squares that the reader would most like to add and to subtract."""
     shape, pulls = run.shape, _pulls(run)
-    for stage in range(1, min(most_stages, int(shape.rank.max()) // 2 + 1) + 1):
-        if stage == 1 and np.count_nonzero(shape.rank == 2) >= shape.first * (shape.first - 1) // 2:
+    for generation in range(1, min(most_generations, int(shape.rank.max()) // 2 + 1) + 1):
+        if generation == 1 and np.count_nonzero(shape.rank == 2) >= shape.first * (shape.first - 1) // 2:
             continue  # its squares already span every quadratic
-        read = np.flatnonzero((shape.column_rank < 2 * stage) & (shape.column_rank % 2 == 0))
-        readers = np.flatnonzero((shape.row_rank > 2 * stage) & ~shape.halves)
+        read = np.flatnonzero((shape.column_rank < 2 * generation) & (shape.column_rank % 2 == 0))
+        readers = np.flatnonzero((shape.row_rank > 2 * generation) & ~shape.halves)
         readers = readers[np.argsort(-np.square(pulls[readers]).sum(1), kind="stable")[: FitGrowth.READERS]]
         values = run.state.evaluation.values[read]
         energy, axes = np.linalg.eigh(values @ values.T / values.shape[1])
@@ -59,13 +59,13 @@ def _like_the_residual(run: Descent, most_stages: int) -> Iterator[NewSquare]:
             for weights in ends.T @ whiten:
                 form = np.zeros(len(shape.column_rank))
                 form[read] = weights
-                yield NewSquare(stage, form, reader)
+                yield NewSquare(generation, form, reader)
 
 
-def new_squares(run: Descent, most_stages: int) -> list[NewSquare]:
+def new_squares(run: Descent, most_generations: int) -> list[NewSquare]:
     """Best first, by what each would save if all the other weights moved to help."""
     jacobian, factor = run.linearised()
-    if factor is None or not (squares := list(_like_the_residual(run, most_stages))):
+    if factor is None or not (squares := list(_like_the_residual(run, most_generations))):
         return []
     values = np.square(np.array([square.form for square in squares]) @ run.state.evaluation.values)
     by_reader = run.state.sensitivities.by_form[[square.reader for square in squares]]
@@ -74,20 +74,24 @@ def new_squares(run: Descent, most_stages: int) -> list[NewSquare]:
     novel = np.maximum(sizes - (overlap * solve(factor, overlap)).sum(0), FitGrowth.LEAST_NEW * sizes)
     slopes = effects @ run.state.residual
     gains, weights = slopes**2 / novel, -slopes / np.sqrt(sizes * novel)
-    # Those of one stage tend to promise the same gain twice, unless the outputs read them.
+    # Those of one generation tend to promise the same gain twice, unless the outputs read them.
     best: dict[object, NewSquare] = {}
     for k in np.argsort(-gains, kind="stable"):
-        stage, form, reader, _ = squares[k]
-        alike = (stage, reader, weights[k] > 0) if reader >= run.shape.atoms and stage > 1 else stage
+        generation, form, reader, _ = squares[k]
+        alike = (
+            (generation, reader, weights[k] > 0)
+            if reader >= run.shape.atoms and generation > 1
+            else generation
+        )
         if gains[k] > max(FitGrowth.PROMISE, FitGrowth.OF_BEST * gains.max()):
-            best.setdefault(alike, NewSquare(stage, form, reader, weights[k]))
+            best.setdefault(alike, NewSquare(generation, form, reader, weights[k]))
     return list(best.values())[: 1 + int(FitGrowth.SQUARES * run.shape.squares)]
 
 
 def with_squares(dense: Dense, squares: Sequence[NewSquare]) -> Dense:
     """Each reads all that it can, and all that can read it do."""
     first = dense.shape.first
-    grown, rows = dense.extended([2 * square.stage for square in squares])
+    grown, rows = dense.extended([2 * square.generation for square in squares])
     old_rows = np.delete(np.arange(len(grown.weights)), rows)
     old_columns = np.delete(np.arange(grown.weights.shape[1]), first + rows)
     weights, mask, possible = grown.weights.copy(), grown.shape.mask.copy(), grown.shape.possible

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...ir.sampling import Floats
+from ...analysis.sampling import Floats
 from ..settings import FitStarts
 from .dense import TINY, Dense, Shape
 
@@ -14,26 +14,28 @@ Rng = np.random.Generator
 
 
 def fresh(counts: Sequence[int], products: bool, rng: Rng, points: Floats, wanted: Floats) -> Dense:
-    """A random program with `counts` squares in its stages. With `products`, the last holds those."""
+    """A random program with `counts` squares in its generations. With `products`, the last holds those."""
     weights = np.c_[wanted.mean(1), np.zeros((len(wanted), len(points)))]
     dense = Dense(Shape(np.zeros(0, np.intp), np.ones(weights.shape, bool)), weights)
     size = FitStarts.OUTPUT_WEIGHT * float(wanted.std(1).mean())
-    for stage, count in enumerate(counts, 1):
-        pairs = count // 2 if products and stage == len(counts) > 1 else 0
+    for generation, count in enumerate(counts, 1):
+        pairs = count // 2 if products and generation == len(counts) > 1 else 0
         for product in [True] * pairs + [False] * (count - 2 * pairs):
-            dense = _with_random_square(dense, stage, product, rng, points, size)
+            dense = _with_random_square(dense, generation, product, rng, points, size)
     return dense
 
 
 def _with_random_square(
-    dense: Dense, stage: int, product: bool, rng: Rng, points: Floats, size: float
+    dense: Dense, generation: int, product: bool, rng: Rng, points: Floats, size: float
 ) -> Dense:
     """One square, or the two of a product, that outputs read with weights of about `size`."""
-    dense, rows = dense.extended([2 * stage - 1] * 2 + [2 * stage] * 2 if product else [2 * stage])
+    dense, rows = dense.extended(
+        [2 * generation - 1] * 2 + [2 * generation] * 2 if product else [2 * generation]
+    )
     shape, weights, mask = dense.shape, dense.weights.copy(), dense.shape.mask.copy()
     values = dense.at(points).values
-    # A product's second factor is of an earlier stage, which is how odd degrees come about.
-    for row, last_read in zip(rows[:2], (stage - 1, stage - 2), strict=False):
+    # A product's second factor is of an earlier generation, which is how odd degrees come about.
+    for row, last_read in zip(rows[:2], (generation - 1, generation - 2), strict=False):
         mask[row] = shape.possible[row] & (shape.column_rank <= 2 * last_read)
         read = np.flatnonzero(mask[row])[1:]
         weights[row, read] = rng.normal(size=len(read)) / (values[read].std(1) + TINY) / np.sqrt(len(read))

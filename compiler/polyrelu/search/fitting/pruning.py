@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg.lapack import dpotri
 
-from ...ir.sampling import Floats
+from ...analysis.sampling import Floats
 from ..settings import FitPruning
 from .cost import weight_costs
 from .dense import TINY, Dense, Mask

@@ -36,7 +36,7 @@ def fitted_programs(
     rng, meter = np.random.default_rng(seed), Meter(effort * Work.MOST)
     samples = Samples(goal, rng, meter)
     starts = Starts(goal, samples, rng)
-    if starts.stages > goal.most_stages:
+    if starts.generations > goal.most_generations:
         return
     best, last_gain = standings(), 0.0
     patience = effort * min(Work.PATIENCE * best.size, Work.MOST_PATIENCE)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...ir.sampling import Floats, box_points, climb
+from ...analysis.sampling import Floats, box_points, climb
 from ..settings import FitSamples
 from .dense import TINY, Dense, Shape
 from .goal import Goal, Meter

@@ -19,23 +19,23 @@ class Start(NamedTuple):
     dense: Dense
     tolerance: float  # the first, in units of eps
     sparsity: float  # the share of their cost that weights are charged, until they are pruned
-    most_stages: int  # that growth may reach
+    most_generations: int  # that growth may reach
 
 
 class Starts:
-    """`stages` is the fewest that reach the goal's degree."""
+    """`generations` is the fewest that reach the goal's degree."""
 
     def __init__(self, goal: Goal, samples: Samples, rng: np.random.Generator) -> None:
         self.goal, self.rng, self.wanted = goal, rng, samples.wanted
         self.points = samples.points[:, : FitStarts.POINTS].copy()
-        self.stages = ceil(log2(max(goal.degree, 2)))
+        self.generations = ceil(log2(max(goal.degree, 2)))
         self.fine = np.ptp(samples.wanted, axis=1).max() * FitStarts.FINE > 1
         self.loosest = max(FitStarts.LOOSEST * float(samples.wanted.std(1).max()), 1.0)
         self.tightest = max(FitStarts.TIGHTEST, 1 / self.loosest)
 
     def draw(self, parent: Dense, first: bool) -> Start:
         rng, shape = self.rng, parent.shape
-        unusable = len(shape.counts) > self.goal.most_stages or shape.unknowns > Fit.MOST_UNKNOWNS
+        unusable = len(shape.counts) > self.goal.most_generations or shape.unknowns > Fit.MOST_UNKNOWNS
         large = unusable or bool(shape.possible.sum() > Fit.MOST_UNKNOWNS)
         move = rng.choice(["fresh", "drop", "shake", "polish"], p=FitStarts.CHANCES)
         sparsity = float(rng.choice(FitStarts.SPARSITIES))
@@ -54,24 +54,26 @@ class Starts:
 
     def _start(self, dense: Dense, looseness: float, sparsity: float) -> Start:
         """`looseness` is the first tolerance, as a share of the loosest."""
-        stages = max(len(dense.shape.counts), self.stages)
-        return Start(dense, max(looseness * self.loosest, 1.0), sparsity, stages)
+        generations = max(len(dense.shape.counts), self.generations)
+        return Start(dense, max(looseness * self.loosest, 1.0), sparsity, generations)
 
     def _fresh(self, like: list[int] | None, sparsity: float) -> Start:
         """`like` has the parent's counts of squares, unless it is too large to imitate."""
         rng, terms = self.rng, self.goal.terms
         if self.fine and FitStarts.UNKNOWNS_PER_TERM * terms > Fit.MOST_UNKNOWNS:
-            dense = self._random(self._affordable([terms] * self.stages), 1.0)
+            dense = self._random(self._affordable([terms] * self.generations), 1.0)
             return self._start(dense, FitStarts.EXACT_LOOSENESS, min(FitStarts.SPARSITIES))
         if like and rng.random() < FitStarts.LIKE_PARENT:
-            counts = list(like)  # one square goes, or moves to another stage
+            counts = list(like)  # one square goes, or moves to another generation
             counts[rng.integers(len(counts))] -= 1
             counts[rng.integers(len(counts))] += int(rng.integers(2))
             counts = [count for count in counts if count] or [1]
         else:
-            deeper = like and 1 < self.stages < self.goal.most_stages and rng.random() < FitStarts.DEEPER
-            stages = self.stages + 1 if deeper else self.stages
-            shares = rng.uniform(*FitStarts.SQUARES, stages) * terms**0.5 / stages
+            deeper = (
+                like and 1 < self.generations < self.goal.most_generations and rng.random() < FitStarts.DEEPER
+            )
+            generations = self.generations + 1 if deeper else self.generations
+            shares = rng.uniform(*FitStarts.SQUARES, generations) * terms**0.5 / generations
             counts = self._affordable([max(round(share), 1) for share in shares])
         dense = self._random(counts, FitStarts.FINE_PRODUCTS if self.fine else FitStarts.PRODUCTS)
         if terms > FitStarts.MANY_TERMS:
@@ -85,7 +87,7 @@ class Starts:
         return moves.fresh(self._capped(counts), products, self.rng, self.points, self.wanted)
 
     def _capped(self, counts: list[int]) -> list[int]:
-        """The first stage needs no more squares than span every quadratic."""
+        """The first generation needs no more squares than span every quadratic."""
         return [min(counts[0], comb(len(self.points) + 1, 2)), *counts[1:]]
 
     def _affordable(self, counts: list[int]) -> list[int]:

@@ -86,7 +86,9 @@ class Trainer:
 
     def _grown(self, run: Descent, start: Start) -> Descent | None:
         """With the squares that promise most, if they pay once the descent is calm again."""
-        if run.shape.unknowns >= Fit.MOST_UNKNOWNS or not (squares := new_squares(run, start.most_stages)):
+        if run.shape.unknowns >= Fit.MOST_UNKNOWNS or not (
+            squares := new_squares(run, start.most_generations)
+        ):
             return None
         dense, rounds = with_squares(run.dense, squares), 1
         grown, calm = self._round(dense, start.sparsity, rounds)

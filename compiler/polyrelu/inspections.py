@@ -14,39 +14,39 @@ from polyrelu_runtime.files import PathLike, replacing
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof, verify
 
-from .backend.weights import to_network
+from .analysis.target import Target
 from .driver import Compiled, Tolerance, compile_problem, textbook_stages
 from .ir.circuit import Circuit
-from .ir.target import Target
+from .ir.weights import to_network
 from .options import Options
 from .passes.lower import lower
 from .search import textbook
 from .search.ranking import Progress
+from .views.inspection import Inspection
 from .views.stage import recovered, viewed
-from .views.subject import Subject
 
 LEAST_ETA = 1e-15  # a smaller block error is lost in float64's rounding
 MOST_BLOCKS = 8_000  # of a textbook network that is built only to compare sizes
 
 
-def of_compiled(compiled: Compiled) -> Subject:
+def of_compiled(compiled: Compiled) -> Inspection:
     proof = compiled.proof
-    return Subject(proof.problem, viewed(compiled.stages), compiled.file, proof, compiled.theorem)
+    return Inspection(proof.problem, viewed(compiled.stages), compiled.file, proof, compiled.theorem)
 
 
-def of_file(path: Path) -> Subject:
+def of_file(path: Path) -> Inspection:
     proof = verify(path)
-    return Subject(proof.problem, recovered(proof), read_bytes(path), proof)
+    return Inspection(proof.problem, recovered(proof), read_bytes(path), proof)
 
 
 def of_job(
     problem: Problem, eps: Tolerance | None, rel_eps: Tolerance, options: Options, progress: Progress
-) -> Subject:
+) -> Inspection:
     """Compiles. A textbook network that cannot be proven is still counted, with real weights."""
     if options.strategy != "textbook":
         return of_compiled(compile_problem(problem, eps, rel_eps, options, progress))
     stages, theorem = textbook_stages(problem, eps, rel_eps, options)
-    counted = Subject(problem, viewed(stages), theorem=theorem)
+    counted = Inspection(problem, viewed(stages), theorem=theorem)
     if theorem.eta < LEAST_ETA:
         return replace(counted, unproven="the tolerance is beyond float64")
     try:
@@ -59,7 +59,7 @@ def textbook_network(proof: Proof) -> Network | str:
     """The textbook's network at the same tolerance, or why there is none."""
     problem, claim = proof.problem, proof.statement
     try:
-        blocks = textbook.theorem(Target(lower(problem), problem.box), claim.eps, None).blocks
+        blocks = textbook.theorem(Target(problem, lower(problem)), claim.eps, None).blocks
         if blocks > MOST_BLOCKS:
             return f"The textbook needs {blocks:,} multiplier blocks, too many to build for this page."
         stages, _ = textbook_stages(problem, claim.eps, claim.eps, Options("textbook", clamp=claim.clamp))
@@ -68,11 +68,11 @@ def textbook_network(proof: Proof) -> Network | str:
     return to_network(cast(Circuit, stages["pad"].graph), "float64")[0]
 
 
-def write_report(path: PathLike, gather: Callable[[], Subject], source: Path | None = None) -> None:
-    """A missing library, or a path that cannot be written, is refused before the subject is gathered."""
+def write_report(path: PathLike, gather: Callable[[], Inspection], source: Path | None = None) -> None:
+    """A missing library, or a path that cannot be written, is refused before the inspection is gathered."""
     from .views.report import Page
 
     with replacing(path, source) as stream:
-        page, subject = Page(), gather()
-        baseline = textbook_network(subject.proof) if subject.proof and not subject.theorem else ""
-        stream.write(page.render(subject, baseline).encode())
+        page, inspection = Page(), gather()
+        baseline = textbook_network(inspection.proof) if inspection.proof and not inspection.theorem else ""
+        stream.write(page.render(inspection, baseline).encode())

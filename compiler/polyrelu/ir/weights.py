@@ -11,7 +11,7 @@ from polyrelu_runtime.errors import ProofError
 from polyrelu_runtime.file.certificate import NEURON, Certificate
 from polyrelu_runtime.file.network import Layer, Network
 
-from ..ir.circuit import Circuit
+from .circuit import Circuit
 
 
 def to_network(circuit: Circuit, dtype: str) -> tuple[Network, Certificate]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from polyrelu_runtime.function.formula import Formula
 from polyrelu_runtime.function.problem import Box
 
-Span = tuple[float, float]
+from ..ir.program import ONE, Form, Span, variable_part
 
 
 def scaled(factor: float, span: Span) -> Span:
@@ -14,6 +14,12 @@ def scaled(factor: float, span: Span) -> Span:
 
 def reach(span: Span) -> float:
     return max(-span[0], span[1])
+
+
+def unit_span(form: Form) -> Span:
+    """The exact range of a form in the scaled inputs."""
+    radius = sum(map(abs, variable_part(form).values()))
+    return form.get(ONE, 0.0) - radius, form.get(ONE, 0.0) + radius
 
 
 def node_spans(schedule: Formula, box: Box) -> list[Span]:

@@ -15,8 +15,8 @@ from polyrelu_runtime.function.notation import describe
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
 
-from ..backend.weights import to_network
 from ..ir.circuit import Circuit
+from ..ir.weights import to_network
 from ..search.textbook import Theorem
 from . import accounts, summary
 from .stage import StageView
@@ -27,7 +27,7 @@ MOST_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Inspection:
     """A compilation, a saved model, or the textbook's construction with real weights, which has no file and
     no proof: `unproven` then says why. `only` names the outputs to account for."""
 

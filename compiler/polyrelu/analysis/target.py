@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
-from math import isfinite
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +13,37 @@ from scipy.sparse import csr_array
 from polyrelu_runtime.errors import UnmetError
 from polyrelu_runtime.function import exact
 from polyrelu_runtime.function.formula import Formula
-from polyrelu_runtime.function.problem import Box
+from polyrelu_runtime.function.problem import Box, Problem
 from polyrelu_runtime.proof.chebyshev import Terms, terms_of, to_chebyshev
 from polyrelu_runtime.proof.piecewise import rounded
 from polyrelu_runtime.proof.subdivision import MOST_DEGREE, Series
 
 from .sampling import Floats, box_points, climb
+from .values import of_formula
 
-SMALL_WORK = 3e6
-LARGE_WORK = 3e7
 LARGEST_VALUE = 1e150  # squares of values must stay finite
+# What a proof by expansion can afford. Terms cost more with the degree and with the variables.
+SHORT_WORK, MOST_NODES, MOST_SERIES = 3e6, 40_000, 8000
+MOST_TERMS, MOST_TERMS_IF_QUADRATIC, MOST_TERMS_IF_WIDE, WIDE = 3000, 6000, 600, 10
+# The work of a longer expansion keeps in proportion to the input.
+LONG_WORK, LONG_WORK_PER_NODE, MOST_LONG_WORK = 1e6, 300, 3e7
+POINTS, POINTS_IF_LONG = 3000, 300
+CACHED_CELLS = 200_000  # terms times points, worked on at once
+# The hunt for the range.
+MOST_CLIMBED, CLIMBING_WORK, CLIMBING_ROUNDS, MOST_CLIMBING_INPUTS = 2e6, 4e9, 12, 1000
 
 
 class Target:
-    def __init__(self, polynomial: Formula, box: Box) -> None:
-        self.formula, self.box = polynomial, box
+    """`formula` is the problem's, lowered."""
+
+    def __init__(self, problem: Problem, formula: Formula) -> None:
+        self.problem, self.formula, self.box = problem, formula, problem.box
+
+    @staticmethod
+    def part(formula: Formula, box: Box) -> Target:
+        """For a piece of a larger problem, which has no names of its own."""
+        variables, outputs = (tuple(map(str, range(len(each)))) for each in (box, formula.roots))
+        return Target(Problem(variables, box, outputs, formula), formula)
 
     def expansion(self, unit: bool, work: float) -> list[Terms] | None:
         """Each output's monomials, in the unit box's variables or the user's, or None past `work`."""
@@ -40,24 +55,33 @@ class Target:
             return None
 
     @cached_property
+    def long_expansion(self) -> list[Terms] | None:
+        """In the user's variables."""
+        return self.expansion(
+            False, min(LONG_WORK + LONG_WORK_PER_NODE * len(self.formula.nodes), MOST_LONG_WORK)
+        )
+
+    @cached_property
     def monomials(self) -> list[Terms] | None:
         """In the unit box's variables, if they are few enough for a proof by expansion."""
-        found = self.expansion(True, SMALL_WORK) if len(self.formula.nodes) < 40_000 else None
+        found = self.expansion(True, SHORT_WORK) if len(self.formula.nodes) < MOST_NODES else None
         if found is None:
             return None
         degree = max((sum(n for _, n in key) for terms in found for key in terms), default=0)
-        most = 6000 if degree <= 2 else 3000 if len(self.box) <= 10 else 600
+        most = MOST_TERMS if len(self.box) <= WIDE else MOST_TERMS_IF_WIDE
+        if degree <= 2:
+            most = MOST_TERMS_IF_QUADRATIC
         return found if degree <= MOST_DEGREE and sum(map(len, found)) <= most else None
 
     @cached_property
     def series(self) -> list[Series] | None:
         """The same as Chebyshev series."""
-        allowance = exact.Allowance(SMALL_WORK, exact.ring(1))
+        allowance = exact.Allowance(SHORT_WORK, exact.ring(1))
         try:
             found = [rounded(to_chebyshev(terms, allowance)) for terms in self.monomials or ()]
         except (exact.TooLargeError, OverflowError):
             return None
-        return found if found and sum(map(len, found)) <= 8000 else None
+        return found if found and sum(map(len, found)) <= MOST_SERIES else None
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.intp], csr_array, int]:
@@ -68,30 +92,22 @@ class Target:
         factors = np.zeros((len(place), max([1, *map(len, place)])), np.intp)
         for key, k in place.items():
             factors[k, : len(key)] = [n * len(self.box) + i for i, n in key]
-        cells = (
-            np.array([(c, o, place[key]) for o, terms in enumerate(self.series) for key, c in terms.items()])
-            .reshape(-1, 3)
-            .T
-        )
-        return (
-            factors,
-            csr_array((cells[0], cells[1:].astype(int)), shape=(len(self.series), len(place))),
-            top,
-        )
+        cells = [(c, o, place[key]) for o, terms in enumerate(self.series) for key, c in terms.items()]
+        values, *places = np.array(cells).reshape(-1, 3).T
+        shape = len(self.series), len(place)
+        return factors, csr_array((values, np.array(places, int)), shape=shape), top
 
     def __call__(self, points: Floats) -> Floats:
         """[outputs, n] at [d, n] points of the unit box."""
         if self.series is None:
             ends = np.array(self.box, float)
-            inputs = list(ends.mean(1)[:, None] + np.diff(ends) / 2 * points)
-            with np.errstate(all="ignore"):
-                return np.array([value + 0 * points[0] for value in self.formula.fold(inputs, _float)])
+            return of_formula(self.formula, ends.mean(1)[:, None] + np.diff(ends) / 2 * points)
         factors, coefficients, top = self._table
         table = (
             np.polynomial.chebyshev.chebvander(points, top).transpose(2, 0, 1).reshape(-1, points.shape[1])
         )
         pieces = []
-        for part in np.array_split(table, 1 + len(factors) * points.shape[1] // 200_000, axis=1):
+        for part in np.array_split(table, 1 + len(factors) * points.shape[1] // CACHED_CELLS, axis=1):
             terms = part[factors[:, 0]]
             for column in factors.T[1:]:
                 terms *= part[column]
@@ -100,13 +116,13 @@ class Target:
 
     @cached_property
     def points(self) -> Floats:
-        return box_points(len(self.box), 3000 if self.series else 300)
+        return box_points(len(self.box), POINTS if self.series else POINTS_IF_LONG)
 
     @cached_property
     def values(self) -> Floats:
         values = self(self.points)
         if not np.all(abs(values) <= LARGEST_VALUE):
-            raise UnmetError(f"the polynomial passes the limit of {LARGEST_VALUE:g} on this box; rescale it")
+            raise UnmetError(f"the formula passes the limit of {LARGEST_VALUE:g} on this box; rescale it")
         return values
 
     def half_ranges(self) -> list[float]:
@@ -114,27 +130,17 @@ class Target:
         d, outputs, nodes = len(self.box), len(self.values), len(self.formula.nodes)
         extremes = self.points[:, np.r_[self.values.argmax(1), self.values.argmin(1)]]
 
-        def height(points: Floats, owner: NDArray[np.intp]) -> Floats:
-            found: Floats = self(points)[owner % outputs, np.arange(len(owner))] * np.where(
-                owner < outputs, 1, -1
-            )
-            return found
+        def height(points: Floats, climber: NDArray[np.intp]) -> Floats:
+            values = self(points)[climber % outputs, np.arange(len(climber))]
+            return np.where(climber < outputs, values, -values)
 
-        if outputs * nodes > 2e6:  # too many to climb and to confirm exactly, so leave room for rounding
+        if outputs * nodes > MOST_CLIMBED:  # too many to confirm exactly, so leave room for rounding
             return [float(gap) / 2 * (1 - 1e-6) or 1.0 for gap in np.ptp(self.values, axis=1)]
         per_round = 10 * d * outputs * (nodes + 5 * (d + outputs)) + 2000 * nodes
-        extremes = climb(height, extremes, min(int(4e9 / per_round), 12) if d <= 1000 else 0)
+        rounds = min(int(CLIMBING_WORK / per_round), CLIMBING_ROUNDS)
+        extremes = climb(height, extremes, rounds if d <= MOST_CLIMBING_INPUTS else 0)
         ends = [exact.evaluate(self.formula, self._in_box(u))[k % outputs] for k, u in enumerate(extremes.T)]
         return [float(abs(a - b) / 2) or 1.0 for a, b in zip(ends[:outputs], ends[outputs:], strict=True)]
 
     def _in_box(self, point: Sequence[float]) -> list[Fraction]:
         return [(lo + hi + (hi - lo) * Fraction(u)) / 2 for (lo, hi), u in zip(self.box, point, strict=True)]
-
-
-def _float(value: Fraction) -> float:
-    try:
-        if isfinite(result := float(value)):
-            return result
-    except OverflowError:
-        pass
-    raise UnmetError("a coefficient is too large for float64; rescale the polynomial")

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 STRIDES = np.array([-4, -1, 0, 1, 4])
 BATCH = 4000  # points scored at once
+FIRST_STEP = 0.5
+AFTER_A_GAIN, AFTER_NONE = 0.6, 0.1  # how the step shrinks
 
 
 def box_points(dimensions: int, count: int, seed: int = 0) -> Floats:
@@ -37,7 +39,7 @@ def climb(score: Callable[[Floats, NDArray[np.intp]], Floats], starts: Floats, r
     batch = max(BATCH // (len(STRIDES) * d), 1)
     for first in range(0, starts.shape[1], batch):
         owners = np.arange(first, min(first + batch, starts.shape[1]))
-        here, step = points[:, owners, None], np.full((len(owners), 1), 0.5)
+        here, step = points[:, owners, None], np.full((len(owners), 1), FIRST_STEP)
         for _ in range(rounds):
             moves = np.clip(here + step * STRIDES, -1, 1)
             trials = np.tile(here[:, None], (1, d, 1, len(STRIDES)))
@@ -51,6 +53,6 @@ def climb(score: Callable[[Floats, NDArray[np.intp]], Floats], starts: Floats, r
             scores = score(trials.reshape(d, -1), np.repeat(owners, len(together))).reshape(len(owners), -1)
             chosen = scores.argmax(1, keepdims=True)
             here = np.take_along_axis(trials, chosen[None], 2)
-            step *= np.where(chosen == 0, 0.1, 0.6)
+            step *= np.where(chosen == 0, AFTER_NONE, AFTER_A_GAIN)
         points[:, owners] = here[:, :, 0]
     return points

@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..ir.sampling import Floats
+from ...analysis.sampling import Floats
 
 Choice = NDArray[np.intp]
+PRICE_ROUNDS = 25
+# The error's weight against cost is bisected between these powers of two, to within a percent.
+LIGHTEST, HEAVIEST, BISECTIONS = -6.0, 30.0, 12
+SPENDING_ROUNDS = 8
+MOST_TRADERS = 32  # squares; trading takes a time that is quadratic in them
+TINY = 1e-300
 
 
 def prices(rows: sparse.csr_array) -> Floats:
     """What a unit of each square's error is worth, were a lane's cost just the logarithm of its accuracy."""
     weights, columns = np.ones(rows.shape[0]), rows.T
-    for _ in range(25 if rows.shape[0] > 1 else 1):
-        weights *= rows @ (1 / np.maximum(columns @ weights, 1e-300))
-    found: Floats = np.maximum(columns @ weights, 1e-300)
+    for _ in range(PRICE_ROUNDS if rows.shape[0] > 1 else 1):
+        weights *= rows @ (1 / np.maximum(columns @ weights, TINY))
+    found: Floats = np.maximum(columns @ weights, TINY)
     return found
 
 
@@ -35,15 +41,15 @@ def allocate(
         return None
 
     charged, choice = price[:, None] * error, counts - 1
-    lo, hi = -6.0, 30.0
-    for _ in range(12):
+    lo, hi = LIGHTEST, HEAVIEST
+    for _ in range(BISECTIONS):
         trial = (cost + 2 ** (middle := (lo + hi) / 2) * charged).argmin(1)
         if (rows @ error[every, trial]).max() <= 1:
             choice, hi = trial, middle
         else:
             lo = middle
     choice = _spend_slack(rows.tocsc(), cost, error, charged, choice)
-    if thorough and len(cost) <= 32:
+    if thorough and len(cost) <= MOST_TRADERS:
         choice = _trade(rows.toarray(), cost, error, choice)
     chosen: Choice = options[every, choice]
     return chosen
@@ -55,13 +61,11 @@ def _spend_slack(
     """Coarsen lanes while there is room, the best bargains first."""
     every, choice = np.arange(len(cost)), choice.copy()
     load = rows @ error[every, choice]
-    for _ in range(8):
+    for _ in range(SPENDING_ROUNDS):
         cheaper = np.maximum(choice - 1, 0)
-        extra, saved = (
-            error[every, cheaper] - error[every, choice],
-            cost[every, choice] - cost[every, cheaper],
-        )
-        bargain = saved / np.maximum(charged[every, cheaper] - charged[every, choice], 1e-300)
+        extra = error[every, cheaper] - error[every, choice]
+        saved = cost[every, choice] - cost[every, cheaper]
+        bargain = saved / np.maximum(charged[every, cheaper] - charged[every, choice], TINY)
         before = choice.sum()
         for j in np.argsort(-bargain, kind="stable")[: np.count_nonzero(saved > 0)].tolist():
             cells = slice(rows.indptr[j], rows.indptr[j + 1])
