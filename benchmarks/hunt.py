@@ -1,4 +1,4 @@
-"""Hunts for a model's worst points and measures its error there exactly, with none of the proof's rules."""
+"""Hunts for a model's worst points and confirms its error there, with none of the proof's rules."""
 
 from __future__ import annotations
 
@@ -6,19 +6,23 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+import flint
 import numpy as np
 from numpy.typing import NDArray
 
 from polyrelu_runtime.file.modelfile import ModelFile
 from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.file.statement import read_problem, read_statement
-from polyrelu_runtime.function.exact import evaluate, rationalise
-from polyrelu_runtime.function.intervals import fmpq, fraction
+from polyrelu_runtime.function.exact import balls_at, evaluate
+from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.intervals import Interval, fmpq, fraction
+from polyrelu_runtime.function.operations import on_arrays
 
 Matrix = NDArray[np.floating]
 Runtime = Callable[[Matrix], Matrix]  # [n, variables] in the model's dtype to [n, outputs]
 ROUNDS = 8
 KEPT = 8  # points of each output that are closed in on
+BITS = 2048  # of a value that is not rational
 
 
 def in_numpy(network: Network) -> Runtime:
@@ -45,23 +49,34 @@ def exactly(network: Network, point: Sequence[Fraction]) -> list[Fraction]:
     return list(map(fraction, h))
 
 
+def enclosures(formula: Formula, point: Sequence[Fraction]) -> list[tuple[Fraction, Fraction]]:
+    """Two ends for each output's value, which are equal for a rational polynomial."""
+    if formula.is_rational:
+        return [(value, value) for value in evaluate(formula, point)]
+    with flint.ctx.workprec(BITS):
+        balls = balls_at(formula, [flint.arb(fmpq(x)) for x in point])
+    return [(fraction(ends.lo), fraction(ends.hi)) for ends in map(Interval.around, balls)]
+
+
 def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None) -> list[Fraction | float]:
     """For each output, an error that really occurs: in the runtime, or in exact arithmetic.
 
-    The points are not rounded to the dtype before the polynomial sees them. A clamped model is also
+    The points are not rounded to the dtype before the formula sees them. A clamped model is also
     tried far outside its box. An output that is not finite has an infinite error.
     """
     network, rng = file.network, np.random.default_rng(seed)
     problem, clamp = read_problem(file.metadata), read_statement(file.metadata).clamp
-    polynomial, slack = rationalise(problem.formula, problem.box)
     run, (lo, hi) = runtime or in_numpy(network), np.array(problem.box, float).T
 
     def wide(value: Fraction) -> Any:
         return np.longdouble(float(value)) + np.longdouble(float(value - Fraction(float(value))))
 
+    def call(op: str, *operands: Any) -> Any:
+        return on_arrays(op, *operands) if operands else 4 * np.arctan(np.longdouble(1))
+
     def estimate(x: Matrix) -> tuple[Matrix, Matrix]:
         y = run(x.astype(network.dtype))
-        truth = polynomial.fold(list(x.clip(lo, hi).T.astype(np.longdouble)), wide)
+        truth = problem.formula.fold(list(x.clip(lo, hi).T.astype(np.longdouble)), wide, call)
         gaps = np.stack([abs(y[:, k] - value) for k, value in enumerate(truth)], 1)
         return y, np.nan_to_num(gaps, nan=np.inf)
 
@@ -84,7 +99,7 @@ def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None)
         if not np.isfinite(y[row, k]):
             worst.append(np.inf)
             continue
-        truth = evaluate(polynomial, point)[k]
+        least, most = enclosures(problem.formula, point)[k]
         outputs = Fraction(float(y[row, k])), exactly(network, given if clamp else point)[k]
-        worst.append(max(abs(output - truth) for output in outputs) - Fraction(slack[k]))
+        worst.append(max(max(least - output, output - most, Fraction(0)) for output in outputs))
     return worst

@@ -1,4 +1,4 @@
-"""Compile a polynomial to a small ReLU network with a proven error bound."""
+"""Compile a formula to a small ReLU network with a proven error bound."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -33,6 +33,8 @@ def job(source: Source, eps: Any = None, rel_eps: Any = None, eta: Any = None, *
     }
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each set the tolerance; give only one")
+    if options.get("strategy") == "textbook" and not source.problem.formula.is_polynomial:
+        raise InputError("the textbook strategy is for polynomials; leave it out to compile this formula")
     with about("".join(given)):
         read_given = [read_eps(value, outputs) for value in given.values()]
     return Job(
@@ -61,7 +63,7 @@ def compile(
     batch: int | None = None,
     progress: Progress | None = None,
 ) -> Model:
-    """Compile a polynomial to a ReLU network whose error is proven to stay within the tolerance.
+    """Compile a formula to a ReLU network whose error is proven to stay within the tolerance.
 
     `source` is an expression, a path to a .json or .txt file, or a numpy, sympy, numpoly or
     scikit-learn object. `eps` is absolute; `rel_eps` is a share of each output's half-range, 1e-3 by

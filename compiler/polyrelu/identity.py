@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum
 from fractions import Fraction
+from itertools import compress
 from random import Random
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ import flint
 from polyrelu_runtime.errors import ProofError, listing
 from polyrelu_runtime.files import PathLike
 from polyrelu_runtime.function import exact
-from polyrelu_runtime.function.formula import ARITHMETIC, Builder, Formula, pruned
+from polyrelu_runtime.function.formula import Builder, Formula, pruned
 from polyrelu_runtime.function.intervals import fmpq
 from polyrelu_runtime.function.notation import number
 from polyrelu_runtime.function.problem import Problem
@@ -28,18 +30,21 @@ from .frontend.names import Names
 
 EXPANSION_WORK = 3e7
 NEGLIGIBLE = Fraction(1, 10**50)  # of a bound
+COMMUTATIVE = ("add", "mul", "min", "max")
+# The hunt for a point where two formulas differ: nodes times points, and nodes times bits.
+MOST_POINTS, WITNESS_WORK, PRECISE_WORK = 300, 200_000, 2e7
 
 
 class Match(Enum):
-    """How it is known that two polynomials are the same."""
+    """How it is known that two formulas are the same."""
 
-    EXACT = "the polynomial is exactly the one given"
+    EXACT = "the formula is exactly the one given"
     RANDOM = (
-        "the polynomial is too large to expand, but equals the one given at a random point; "
+        "the formula could not be expanded to the one given, but equals it at a random point; "
         "a different one would with a chance below 1e-50"
     )
     CLOSE = (
-        "the polynomial writes its irrational constants in another way than the one given; "
+        "the formula writes its irrational constants in another way than the one given; "
         "the two are proven to differ by under 1e-50 of the bound, which holds for both"
     )
 
@@ -52,7 +57,7 @@ class Confirmed(NamedTuple):
 def verify_against(
     model: PathLike | bytes, source: Any, *, domain: Any = None, variables: Any = None, data: Any = None
 ) -> Confirmed:
-    """Prove a model's bound, and confirm that it is for this polynomial and box, or raise ProofError.
+    """Prove a model's bound, and confirm that it is for this formula and box, or raise ProofError.
 
     The arguments are read as `compile` reads them. So with no box given, the box meant is [-1, 1].
     """
@@ -66,7 +71,7 @@ def confirm(proof: Proof, source: Source) -> tuple[Match, ...]:
     found, meant = proof.problem, source.problem
     _confirm_variables(found.variables, meant.variables)
     _confirm_outputs(found.outputs, meant.outputs)
-    matches = _confirm_polynomials(proof, meant)
+    matches = _confirm_formulas(proof, meant)
     for name, side, wanted in zip(found.variables, found.box, meant.box, strict=True):
         if side != wanted:
             sides = (f"[{number(lo)}, {number(hi)}]" for lo, hi in (side, wanted))
@@ -92,98 +97,94 @@ def _confirm_outputs(found: Sequence[str], meant: Sequence[str]) -> None:
         raise ProofError(f"the model's outputs are {listing(found)}, not {listing(meant)}")
 
 
-def _confirm_polynomials(proof: Proof, meant: Problem) -> tuple[Match, ...]:
-    gaps, inputs = _formal_gaps(proof.problem, meant)
-    residues = _residues(gaps, inputs)
-    matches = dict.fromkeys(range(len(residues)), Match.RANDOM)
-    for k, residue in enumerate(residues):
-        if residue:
+def _confirm_formulas(proof: Proof, meant: Problem) -> tuple[Match, ...]:
+    pair, inputs = (proof.problem.formula, meant.formula), len(meant.box)
+    matches = [Match.EXACT] * len(meant.outputs)
+    if not (unlike := _written_unlike(*pair)):
+        return tuple(matches)
+    equal = _equal_at_random([_outputs(formula, unlike) for formula in pair], inputs)
+    for k, is_equal in zip(unlike, equal, strict=True):
+        if not is_equal:
             _confirm_close(proof, meant, k)
-            matches[k] = Match.CLOSE
-        elif gaps.nodes[gaps.roots[k]].op == "const":
-            matches[k] = Match.EXACT
-    if alike := [k for k, match in matches.items() if match is Match.RANDOM]:
-        allowance = exact.Allowance(EXPANSION_WORK, exact.ring(inputs))
+        matches[k] = Match.RANDOM if is_equal else Match.CLOSE
+    if alike := list(compress(unlike, equal)):
         with suppress(exact.TooLargeError):
-            expansions = allowance.expand(_outputs(gaps, alike), allowance.context.gens())
-            for k, expansion in zip(alike, expansions, strict=True):
-                if expansion:
-                    raise ProofError(_different(proof.problem, k))
-                matches[k] = Match.EXACT
-    return tuple(matches.values())
+            a, b = (_outputs(formula, alike) for formula in pair)
+            for k, gap in zip(alike, exact.differences(a, b, inputs, EXPANSION_WORK), strict=True):
+                matches[k] = Match.RANDOM if gap else Match.EXACT
+    return tuple(matches)
 
 
-def _formal_gaps(a: Problem, b: Problem) -> tuple[Formula, int]:
-    """a - b for each output, with each irrational constant as one more input; and the number of inputs."""
-    build, constants, roots = Builder(), dict[Any, int](), []
-    for polynomial in (a.formula, b.formula):
+def _written_unlike(a: Formula, b: Formula) -> list[int]:
+    """The outputs that differ by more than the order of terms, of factors, and of a maximum's operands."""
+    build, roots = Builder(), []
+    for formula in (a, b):
         made: list[int] = []
-        for node in polynomial.nodes:
-            args = sorted(made[k] for k in node.args)  # so that the order of terms and factors is lost
-            if node.op not in ARITHMETIC:
-                made.append(build.input(len(a.box) + constants.setdefault((node.op, *args), len(constants))))
-            else:
-                made.append(build.apply(node, args))
-        roots.append([made[root] for root in polynomial.roots])
-    pairs = zip(*roots, strict=True)
-    gaps = [build.const(0) if p == q else build.add([p, build.scale(q, -1)]) for p, q in pairs]
-    return build.finish(gaps), len(a.box) + len(constants)
+        for node in formula.nodes:
+            args = [made[k] for k in node.args]
+            made.append(build.apply(node, sorted(args) if node.op in COMMUTATIVE else args))
+        roots.append([made[root] for root in formula.roots])
+    return [k for k, (p, q) in enumerate(zip(*roots, strict=True)) if p != q]
 
 
-def _residues(polynomial: Formula, inputs: int) -> list[int]:
-    """Each output at a random point, modulo a random prime. Both are fresh, so no file can aim at them.
+def _equal_at_random(pair: Sequence[Formula], inputs: int) -> list[bool]:
+    """Compares each output at a random point, modulo a random prime, with random values for the functions.
 
-    Within the limits a coefficient has under 2^60 bits, so under 2^-190 of these primes divide it; and
-    a polynomial that is not zero modulo the prime vanishes at under 2^-240 of the points.
+    All are fresh, so no file can aim at them. Within the limits a coefficient has under 2^60 bits, so under
+    2^-190 of these primes divide it; and a polynomial that is not zero modulo the prime vanishes at under
+    2^-240 of the points. Two calls get one value only if their operands pass this same test.
     """
     prime = 0
     while not flint.fmpz(prime).is_probable_prime():
         prime = secrets.randbits(255) | 1 << 255
     field = flint.fmpz_mod_ctx(prime)
-    point = [field(secrets.randbelow(prime)) for _ in range(inputs)]
-    return list(map(int, polynomial.fold(point, lambda value: field(value.numerator) / value.denominator)))
+    unknowns: dict[tuple[Any, ...], Any] = defaultdict(lambda: field(secrets.randbelow(prime)))
+
+    def call(op: str, *operands: Any) -> Any:
+        residues = list(map(int, operands))
+        return unknowns[op, *(sorted(residues) if op in COMMUTATIVE else residues)]
+
+    point = [unknowns["input", i] for i in range(inputs)]
+    left, right = (f.fold(point, lambda c: field(c.numerator) / c.denominator, call) for f in pair)
+    return [p == q for p, q in zip(left, right, strict=True)]
 
 
 def _confirm_close(proof: Proof, meant: Problem, k: int) -> None:
-    """Output k differs as it is written. That settles it, unless constants such as sqrt(8) are related."""
+    """Output k differs once expanded. That settles it, unless calls are related, as sqrt(8) is to sqrt(2)."""
     found = proof.problem
     pair = [_outputs(problem.formula, [k]) for problem in (found, meant)]
     witness = _witness(found, pair)
-    if witness or all(polynomial.is_rational for polynomial in pair):
-        raise ProofError(_different(found, k) + witness)
-    (a, (moved_a,)), (b, (moved_b,)) = (exact.rationalise(polynomial, found.box) for polynomial in pair)
-    bound = Fraction(proof.statement.bound[k])
-    room = min(NEGLIGIBLE * bound, bound - Fraction(proof.proven[k]))
-    with suppress(exact.TooLargeError):
-        if max(moved_a, moved_b) < room / 4 and distance(a, b, found.box)[0] < fmpq(room / 2):
-            return
+    if witness or all(formula.is_rational for formula in pair):
+        raise ProofError(f"the model's {found.outputs[k]} is not the formula given{witness}")
+    if all(formula.is_polynomial for formula in pair):
+        (a, (moved_a,)), (b, (moved_b,)) = (exact.rationalise(formula, found.box) for formula in pair)
+        bound = Fraction(proof.statement.bound[k])
+        room = min(NEGLIGIBLE * bound, bound - Fraction(proof.proven[k]))
+        with suppress(exact.TooLargeError):
+            if max(moved_a, moved_b) < room / 4 and distance(a, b, found.box)[0] < fmpq(room / 2):
+                return
     raise ProofError(
-        f"cannot decide whether the model's {found.outputs[k]} is the polynomial given: their irrational "
-        "constants are written differently; write them as the model does"
+        f"cannot decide whether the model's {found.outputs[k]} is the formula given: they agree at each "
+        "point tried, but their functions or constants are written differently; write them as the model does"
     )
 
 
 def _witness(problem: Problem, pair: Sequence[Formula]) -> str:
-    """A point where ball arithmetic tells two polynomials apart, in words, if one is found."""
+    """A point where ball arithmetic tells two formulas apart, in words, if one is found."""
     random = Random(0)
-    nodes = sum(len(polynomial.nodes) for polynomial in pair)
-    for bits in (256, 2048, 1 << 16)[: 3 if nodes < 2000 else 2 if nodes < 200_000 else 1]:
-        point = [lo + (hi - lo or 1) * Fraction(random.randrange(1, 1000), 1000) for lo, hi in problem.box]
+    nodes = sum(len(formula.nodes) for formula in pair)
+    # Kinks may differ in a small part of the box, and coefficients in a far digit.
+    rough = [256] * min(1 + WITNESS_WORK // nodes, MOST_POINTS)
+    for bits in [*rough, *(bits for bits in (2048, 1 << 16) if nodes * bits < PRECISE_WORK)]:
+        shares = [min(max(random.randrange(-100, 1100), 0), 1000) for _ in problem.box]  # some on faces
+        point = [lo + (hi - lo) * Fraction(n, 1000) for (lo, hi), n in zip(problem.box, shares, strict=True)]
         with flint.ctx.workprec(bits):
-            (a,), (b,) = (
-                exact.balls_at(polynomial, [flint.arb(fmpq(x)) for x in point]) for polynomial in pair
-            )
+            (a,), (b,) = (exact.balls_at(formula, [flint.arb(fmpq(x)) for x in point]) for formula in pair)
             if not a.overlaps(b):
-                place = listing(
-                    f"{name}={number(x)}" for name, x in zip(problem.variables, point, strict=True)
-                )
-                return f"; at {place} it is off by {(a - b).mid().str(3, radius=False)}"
+                place = (f"{name}={number(x)}" for name, x in zip(problem.variables, point, strict=True))
+                return f"; at {listing(place)} it is off by {(a - b).mid().str(3, radius=False)}"
     return ""
 
 
-def _different(problem: Problem, k: int) -> str:
-    return f"the model's {problem.outputs[k]} is not the polynomial given"
-
-
-def _outputs(polynomial: Formula, outputs: Sequence[int]) -> Formula:
-    return pruned(polynomial.nodes, [polynomial.roots[k] for k in outputs])
+def _outputs(formula: Formula, outputs: Sequence[int]) -> Formula:
+    return pruned(formula.nodes, [formula.roots[k] for k in outputs])

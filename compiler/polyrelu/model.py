@@ -96,7 +96,7 @@ class Model:
         return data
 
     def plot(self, output: str | None = None) -> Figure:
-        """The polynomial, the network, and the error against the bound, for this output or the first."""
+        """The formula, the network, and the error against the bound, for this output or the first."""
         from .views.plots import figure
         from .views.samples import Sampler
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from frontend.support import exact_values
+from frontend.support import exact_values, values
 
 from polyrelu.frontend import read
 from polyrelu.frontend.points import read_at, read_points
@@ -17,6 +17,7 @@ from polyrelu_runtime.function.notation import describe
 SCRAPS = [
     *"xyxyabE0123412+-+-**/^()[]{}_.,;=:' \n\\$&#`²⁻₁ₓ½π√α−×\0\ud800٣",
     *("x1", "x_{2}", "x[1]", "1e3", "1.5D0", "*^", "pi", "sqrt(", "...", "f(x)=", "y="),
+    *("sin", r"\cos", "max(", "|", "e^", "log_2", r"\sqrt[3]"),
     *(r"\frac{1}{2}", r"\frac", r"\left(", r"\right)", r"\alpha", r"\text{a}"),
 ]
 
@@ -44,10 +45,11 @@ def test_scraps_of_text():
     rng = random.Random(0)
     texts = ["".join(rng.choices(SCRAPS, k=rng.randint(1, 6))) for _ in range(400)]
     texts += [mutated(rng, "p(x, y) = 2xy^2 - (x + 0.5)³/4", SCRAPS) for _ in range(200)]
+    texts += [mutated(rng, r"\sin^2 2x - max(0,1-|y|)e^{-x}", SCRAPS) for _ in range(200)]
     for problem in outcomes(lambda text: read(text + " ").problem, texts):
         again = read(dict(line.split(" = ") for line in describe(problem, None)), variables=problem.variables)
-        point = range(2, 2 + len(problem.variables))
-        assert exact_values(again.problem, point) == exact_values(problem, point)
+        point = [[1 / (2 + k) for k in range(len(problem.variables))]]
+        assert values(again.problem, point).tolist() == values(problem, point).tolist()
 
 
 def expression(rng, depth):

@@ -58,12 +58,14 @@ def test_sympy_names_are_matched_and_never_split(sympy):
 def test_sympy_refusals(sympy):
     x = sympy.Symbol("x")
     for source, cause in [
-        (sympy.sin(x) + x, "sin is not part"),
+        (sympy.gamma(x) + x, "gamma is not part"),
+        (sympy.Function("sin")(x), "sin is not part"),
+        (sympy.floor(x), "floor is discontinuous"),
+        (sympy.Piecewise((x, x > 0), (1, True)), "Piecewise is discontinuous"),
         (sympy.Function("g")(x), "g is not part"),
-        (1 / x, "division by a variable"),
-        (sympy.sqrt(x), "not a whole number"),
+        (1 / x, "undefined at x=0"),
+        (sympy.sqrt(x), "undefined at x=-1"),
         (sympy.I * x, "imaginary"),
-        (sympy.sympify("E*x"), "Euler"),
         (sympy.oo * x, "Infinity"),
         (sympy.Float(2) ** 10**6 * x, "bits"),
         (sympy.Eq(x**2, 1), "Equality"),
@@ -214,7 +216,7 @@ def test_labels_are_never_taken_for_values_or_passed_over():
     pandas = import_module("pandas")
     frame = pandas.DataFrame(X[:, :2], columns=["x", "y"])
     for source in (frame, [frame], frame.x, frame.columns, pandas.Series({"u": "x^2"})):
-        with pytest.raises(InputError, match=r"is not a polynomial; fit a model|its type is Index"):
+        with pytest.raises(InputError, match=r"is not a formula; fit a model|its type is Index"):
             read(source)
     with pytest.raises(InputError, match="neither a range nor"):
         read("x*y", domain=pandas.DataFrame([[5, 6], [7, 8]]))

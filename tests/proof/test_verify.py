@@ -36,23 +36,32 @@ def compare(model, meant):
         (f"pi*({SUM})^10", f"({SUM})^3 * pi * ({SUM})^7", Match.RANDOM),
         ("sqrt(8)*x", "2*sqrt(2)*x", Match.CLOSE),
         ("(sqrt(2)*x)^2", "2*x^2", Match.CLOSE),
+        ("y*sin((x + 1)^2) + y", "(1 + sin(x^2 + 2x + 1))*y", Match.EXACT),
+        ("max(x, y)/(2 + x)", "1/(x + 2)*max(y, x)", Match.EXACT),
+        ("max(x*(y + 1), y)", "max(y, x*y + x)", Match.RANDOM),
+        (f"tanh(({SUM})^10)", f"tanh(({SUM})^3 * ({SUM})^7)", Match.RANDOM),
     ],
-    ids=range(8),
+    ids=range(12),
 )
-def test_another_way_of_writing_the_polynomial(model, meant, match):
+def test_another_way_of_writing_the_formula(model, meant, match):
     assert compare(model, meant) == (match,)
 
 
 @pytest.mark.parametrize(
     ("model", "meant", "cause"),
     [
-        ("x^2*y", "x*y^2", "not the polynomial given; at x=.*, y=.* it is off by"),
-        ("x/3", "0.3333333333333333*x", "not the polynomial given"),
-        ("x", "x + 1e-2000*x^2", "not the polynomial given"),
-        (f"({SUM})^10", f"({SUM})^10 + 1e-300*x7^2", "not the polynomial given"),
-        ("pi*x", f"{PI}*x", "not the polynomial given"),
-        ("sqrt(2)*x", "sqrt(3)*x", "not the polynomial given"),
+        ("x^2*y", "x*y^2", "not the formula given; at x=.*, y=.* it is off by"),
+        ("x/3", "0.3333333333333333*x", "not the formula given"),
+        ("x", "x + 1e-2000*x^2", "not the formula given"),
+        (f"({SUM})^10", f"({SUM})^10 + 1e-300*x7^2", "not the formula given"),
+        ("pi*x", f"{PI}*x", "not the formula given"),
+        ("sqrt(2)*x", "sqrt(3)*x", "not the formula given"),
         (f"sqrt(8)*({SUM})^10", f"(sqrt(2)*({SUM})^5)^2*sqrt(2)", "cannot decide"),
+        ("sin(x)", "x - x^3/6", "not the formula given; at x=.* it is off by"),
+        ("(x + 2)^(y + 2)", "(y + 2)^(x + 2)", "not the formula given; at x="),
+        ("x*3^(1/3)", "x*(1/3)^3", "not the formula given; at x="),
+        ("min(x, 0.99)", "x", "not the formula given; at x=(1|0.99)"),
+        ("sin(x)^2", "1 - cos(x)^2", "cannot decide"),
         ("x*y", "x*z", "variables are x, y, not x, z"),
         ("x + 0*y", "x", "variables are x, y, not x$"),
         ("f(y, x) = x*y", "x*y", "variables are y, x, not x, y; declare"),
@@ -61,7 +70,7 @@ def test_another_way_of_writing_the_polynomial(model, meant, match):
         ({"f1": "x", "f0": "x^2"}, ["x", "x^2"], "outputs are f1, f0, not f0, f1"),
         ({"a": "x", "b": "x^2"}, ["x", "x^3"], "the model's b is not"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_difference_is_named(model, meant, cause):
     with pytest.raises(ProofError, match=cause):

@@ -15,7 +15,7 @@ import typer
 from polyrelu_runtime.errors import PolyreluError
 from polyrelu_runtime.files import together
 
-from .arguments import PolynomialCommand
+from .arguments import FormulaCommand
 
 COMMANDS = ("compile", "run", "verify", "inspect", "report", "check", "export")
 # What users, terminals and job schedulers send to end a process. Each unwinds it, so that drafts are removed.
@@ -33,7 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    kind = PolynomialCommand if name in ("compile", "inspect", "report") else None
+    kind = FormulaCommand if name in ("compile", "inspect", "report") else None
     app.command(name, cls=kind)(import_module(f"{__name__}.{name}").command)
 
 
@@ -49,7 +49,7 @@ def _print_version(wanted: bool) -> None:
 def _top(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Compile a polynomial to a small ReLU network with a proven error bound."""
+    """Compile a formula to a small ReLU network with a proven error bound."""
 
 
 def main() -> None:

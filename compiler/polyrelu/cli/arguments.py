@@ -72,7 +72,7 @@ def compiling(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-class PolynomialCommand(TyperCommand):
+class FormulaCommand(TyperCommand):
     """A command whose one argument may begin with a minus sign.
 
     The usual parser would read `-2*flow` as a bundle of short options that ends in `-o w`.
@@ -98,7 +98,7 @@ class PolynomialCommand(TyperCommand):
             raise InputError(
                 f"no such option: {unknown[0]}; see --help"
                 if unknown
-                else f"expected one polynomial, but got {len(others)} arguments, of which the second is "
+                else f"expected one formula, but got {len(others)} arguments, of which the second is "
                 f"{others[1][:40]!r}; put the expression in quotes, or see --help for the options"
             )
         return super().parse_args(ctx, [*options, "--", *others])

@@ -18,8 +18,8 @@ from . import terminal
 
 @arg.compiling
 def command(
-    poly: Annotated[
-        str, Argument(metavar="POLY", help="An expression, a .json or .txt file, or - for standard input.")
+    formula: Annotated[
+        str, Argument(metavar="FORMULA", help="An expression, a .json or .txt file, or - for standard input.")
     ],
     output: Annotated[Path | None, arg.output("the input file's name with .onnx, or polyrelu.onnx")] = None,
     as_json: arg.Json = False,
@@ -29,14 +29,14 @@ def command(
     ] = False,
     **options: Any,
 ) -> None:
-    """Compile a polynomial to an ONNX ReLU network, and prove its error bound."""
+    """Compile a formula to an ONNX ReLU network, and prove its error bound."""
     from ..frontend import read
 
     if verbose:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("polyrelu").setLevel(logging.INFO)
-    with nullcontext() if poly == "-" else terminal.progress():  # a spinner would disturb typing
-        source = read(poly, domain=options.pop("domain"), variables=options.pop("variables"))
+    with nullcontext() if formula == "-" else terminal.progress():  # a spinner would disturb typing
+        source = read(formula, domain=options.pop("domain"), variables=options.pop("variables"))
     path = output or Path(f"{source.path.stem if source.path else 'polyrelu'}.onnx")
     # Opened first, so that a path that cannot be written is refused before the search.
     with replacing(path, source.path) as stream, terminal.progress() as progress:

@@ -29,7 +29,7 @@ class Format(StrEnum):
 
 @arg.compiling
 def command(
-    source: viewing.PolyOrModel,
+    source: viewing.FormulaOrModel,
     after: Annotated[
         str | None,
         Option(
@@ -60,7 +60,7 @@ def command(
     chosen = form or Format.__members__.get(suffix, Format.text)
     viewed = viewing.Viewed(source, only or (), options)
     if viewed.saved and after not in (None, "all", "square"):
-        raise InputError(f"a saved model holds only its square program; for {after}, inspect the polynomial")
+        raise InputError(f"a saved model holds only its square program; for {after}, inspect the formula")
     with replacing(output or "-", viewed.path) as stream:
         stream.writelines(
             f"{line}\n".encode() for line in _lines(viewed.gather(), after, chosen, neurons, full)

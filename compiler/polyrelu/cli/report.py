@@ -11,12 +11,12 @@ from . import terminal, viewing
 
 @arg.compiling
 def command(
-    source: viewing.PolyOrModel,
+    source: viewing.FormulaOrModel,
     output: Annotated[Path | None, arg.output("the input file's name with .html, or polyrelu.html")] = None,
     only: viewing.Only = None,
     **options: Any,
 ) -> None:
-    """Write one HTML page about a model. Given a polynomial, it also steps through the passes."""
+    """Write one HTML page about a model. Given a formula, it also steps through the passes."""
     from ..inspections import write_report
 
     viewed = viewing.Viewed(source, only or (), options)

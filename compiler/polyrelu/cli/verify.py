@@ -27,7 +27,7 @@ def command(
     model: arg.Model,
     against: Annotated[
         str | None,
-        Option(metavar="POLY", help="Also confirm the polynomial and the box, read as compile reads them."),
+        Option(metavar="FORMULA", help="Also confirm the formula and the box, read as compile reads them."),
     ] = None,
     domain: arg.Domain = None,
     variables: arg.Variables = None,
@@ -45,7 +45,7 @@ def command(
         proof, matches = verify_against(model, against, domain=domain, variables=variables)
         confirmed = [*dict.fromkeys(match.value for match in matches), SAME_BOX]
     elif domain or variables:
-        raise InputError("--domain and --variables describe the polynomial given with --against")
+        raise InputError("--domain and --variables describe the formula given with --against")
     else:
         proof = verify(model)
     rows = statement_rows(_quoted(proof), full)

@@ -1,4 +1,4 @@
-"""What `inspect` and `report` share: each takes a saved model, or a polynomial with `compile`'s options."""
+"""What `inspect` and `report` share: each takes a saved model, or a formula with `compile`'s options."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from . import terminal
 if TYPE_CHECKING:
     from ..views.inspection import Inspection
 
-PolyOrModel = Annotated[
-    str, Argument(metavar="POLY|MODEL", help="What `compile` takes, or an .onnx file that it wrote.")
+FormulaOrModel = Annotated[
+    str, Argument(metavar="FORMULA|MODEL", help="What `compile` takes, or an .onnx file that it wrote.")
 ]
 Only = Annotated[
     list[str] | None,

@@ -17,19 +17,26 @@ Term = tuple[Sequence[int], Fraction]  # exponents and coefficient
 
 
 def power(build: Builder, base: int, exponent: int) -> int:
-    """One node to the power of another. Only a constant may have a negative power, or a half of one."""
-    value = build.rational(exponent)
-    if build.degrees[exponent]:
-        raise InputError("a variable in an exponent is not a polynomial")
-    if value is None or value.denominator > (1 if build.degrees[base] else 2):
-        raise InputError("the exponent is not a whole number")
-    if not build.degrees[base] and abs(value.numerator) > MAX_DEGREE:
+    """One node to the power of another. A whole power is multiplications, and so allows a negative base."""
+    value, constant = build.rational(exponent), not build.degrees[base]
+    if value is None or value.denominator > 1:
+        op, args, _ = build.nodes[base]
+        if op == "exp" and build.rational(args[0]) == 1:
+            return build.call("exp", exponent)
+        if value is None or value.denominator > 2 or not (constant or value.numerator == 1):
+            return build.call("pow", base, exponent)
+        base = build.call("sqrt", base)
+    if constant and abs(value.numerator) > MAX_DEGREE:
         raise InputError(f"the power of a number passes the limit of {MAX_DEGREE:,}")
-    if value < 0 and build.degrees[base]:
-        raise InputError("a negative power is division by a variable, which is not a polynomial")
-    if value.denominator == 2:
-        base = build.sqrt(base)
-    return build.power(build.inverse(base) if value < 0 else base, abs(value.numerator))
+    return build.power(build.call("inverse", base) if value < 0 else base, abs(value.numerator))
+
+
+def minus(build: Builder, a: int, b: int) -> int:
+    return build.add([a, build.scale(b, -1)])
+
+
+def quotient(build: Builder, a: int, b: int) -> int:
+    return build.mul(a, build.call("inverse", b))
 
 
 def affine(build: Builder, node: int, scale: Fraction, offset: Fraction) -> int:

@@ -12,8 +12,7 @@ import flint
 import numpy as np
 
 from polyrelu_runtime.errors import InputError, listing
-from polyrelu_runtime.function.exact import rationalise
-from polyrelu_runtime.function.intervals import fmpq
+from polyrelu_runtime.function.intervals import fmpq, on_balls
 from polyrelu_runtime.function.problem import Box, Problem
 
 from .parts import ROUNDINGS, Part
@@ -53,9 +52,9 @@ def _points(box: Box) -> Any:
 
 def _blurred_values(problem: Problem, points: Any) -> list[list[Any]]:
     """Balls around the outputs, with every input and number a little off. They grow with cancellation."""
-    formula = rationalise(problem.formula)[0]
     blur = flint.arb(1, ROUNDINGS * float(np.finfo(float).eps))
-    return [formula.fold([blur * x for x in point], lambda c: blur * fmpq(c)) for point in points.tolist()]
+    blurred = ([blur * x for x in point] for point in points.tolist())
+    return [problem.formula.fold(point, lambda c: blur * fmpq(c), on_balls) for point in blurred]
 
 
 def _own_values(part: Part, x: Any) -> tuple[Any, Any]:

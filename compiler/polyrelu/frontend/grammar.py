@@ -1,4 +1,4 @@
-"""The one grammar of expressions. Its rules build the polynomial as they reduce, so there is no tree."""
+"""The one grammar of expressions. Its rules build the formula as they reduce, so there is no tree."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from lark.lexer import Lexer
 from polyrelu_runtime.errors import InputError
 from polyrelu_runtime.function.formula import Builder
 
-from . import numerals
-from .algebra import power
-from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
+from . import functions, numerals
+from .algebra import power, quotient
+from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme, function_name
 from .statements import Expression
 from .words import Factor
 
@@ -32,12 +32,14 @@ GRAMMAR = """
     ?atom: VALUE                          -> leaf
          | compound
     ?compound: group
-             | SQRT atom                  -> root
+             | ROOT atom                  -> root
+             | FUNCTION EXPONENT? _OPEN sum (_COMMA sum)* _CLOSE -> call
              | FRAC group BESIDE group    -> fraction
     ?group: _OPEN sum _CLOSE
-    %declare VALUE SIGN TIMES DIVIDE BESIDE POWER RAISED SQRT FRAC _OPEN _CLOSE
+    %declare VALUE SIGN TIMES DIVIDE BESIDE POWER RAISED ROOT FRAC FUNCTION EXPONENT _OPEN _CLOSE _COMMA
 """
-_HIDDEN = {"OPEN": "_OPEN", "CLOSE": "_CLOSE"}
+_HIDDEN = {"OPEN": "_OPEN", "CLOSE": "_CLOSE", "COMMA": "_COMMA"}
+_INDICES = {"√": 2, "∛": 3, "∜": 4, r"\sqrt": 2}
 
 
 class _Given(Lexer):
@@ -70,7 +72,7 @@ class Parser:
         return int(node)
 
     def _tokens(self, formula: Expression) -> Iterator[Token]:
-        before = Lexeme("", "", 0)
+        before = operator = Lexeme("", "", 0)  # the second looks past the signs of an exponent
         for lexeme in formula.lexemes:
             kind, text, at = lexeme
             if before.kind in ENDS_OPERAND and kind in STARTS_OPERAND:
@@ -79,6 +81,10 @@ class Parser:
                 yield Token("BESIDE", "", at)
             self._at = at
             if kind == "WORD":
+                if operator.kind in ("POWER", "ROOT") and len(self._meanings[text]) > 1:
+                    raise InputError(
+                        f"{operator.text} may take all of {text} or its first factor; add brackets"
+                    )
                 for k, (name, exponent) in enumerate(self._meanings[text]):
                     if k:
                         yield Token("BESIDE", "", at)
@@ -89,18 +95,21 @@ class Parser:
                 yield Token("VALUE", self._number(text), at)
             elif kind == "PI":
                 yield Token("VALUE", self._build.pi(), at)
+            elif kind == "EULER":
+                yield Token("VALUE", self._build.call("exp", self._number("1")), at)
+            elif kind == "FUNCTION":
+                is_mathematicas = formula.document.text.startswith("Log[", at)
+                yield Token(kind, "Log" if is_mathematicas else function_name(text), at)
             elif kind == "RATIO":
                 top, bottom = re.findall(r"10|\d" if len(text) == 1 else r"\d", _flat(text))
-                yield Token(
-                    "VALUE", self._build.scale(self._build.inverse(self._number(bottom)), int(top)), at
-                )
+                yield Token("VALUE", quotient(self._build, self._number(top), self._number(bottom)), at)
             elif kind == "RAISED":
                 yield Token(
                     kind, int(numerals.value(_flat(text.lstrip("⁺⁻")))) * (-1) ** (text[0] == "⁻"), at
                 )
             else:
                 yield Token(_HIDDEN.get(kind, kind), text, at)
-            before = lexeme
+            before, operator = lexeme, operator if kind == "SIGN" and operator.kind == "POWER" else lexeme
 
     def _blame(self, token: Token) -> None:
         self._at = token.start_pos or 0
@@ -123,10 +132,11 @@ class Parser:
             coefficient, node = node, self._number("1")
         for sign, factor in zip(items[1::2], items[2::2], strict=True):
             self._at = sign.start_pos
-            if divided and sign.type == "BESIDE" and not build.degrees[factor]:
-                raise InputError("this constant may multiply or divide; add parentheses or a * sign")
+            # Only a constant ratio, as in 1/2x, is taken for the coefficient of what stands beside it.
+            if divided and sign.type == "BESIDE" and (build.degrees[node] or not build.degrees[factor]):
+                raise InputError("this factor may multiply or divide; add parentheses or a * sign")
             divided = sign.type == "DIVIDE"
-            node = build.mul(node, build.inverse(factor) if divided else factor)
+            node = quotient(build, node, factor) if divided else build.mul(node, factor)
         return node if coefficient is None else build.mul(coefficient, node)
 
     def raised(self, items: list[Any]) -> int:
@@ -136,11 +146,22 @@ class Parser:
 
     def root(self, items: list[Any]) -> int:
         self._blame(items[0])
-        return self._build.sqrt(items[1])
+        index = _INDICES.get(items[0].value) or int(items[0].value.partition("[")[2][:-1])
+        if index in (2, 3):
+            return self._build.call("sqrt" if index == 2 else "cbrt", items[1])
+        return self._power(items[1], self._build.const(Fraction(1, index)))
+
+    def call(self, items: list[Any]) -> int:
+        name, *operands = items
+        self._blame(name)
+        exponent = operands.pop(0).value if isinstance(operands[0], Token) else "1"
+        if name.value == "Log" and len(operands) == 2:  # Mathematica's, whose base comes first
+            return functions.logarithm(self._build, *operands[::-1])
+        return self._power(functions.call(self._build, name.value.lower(), operands), self._number(exponent))
 
     def fraction(self, items: list[Any]) -> int:
         self._blame(items[0])
-        return self._build.mul(items[1], self._build.inverse(items[3]))
+        return quotient(self._build, items[1], items[3])
 
 
 def _flat(text: str) -> str:

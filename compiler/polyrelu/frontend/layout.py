@@ -12,6 +12,7 @@ from itertools import pairwise
 from .document import Document
 from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
 
+_ENDS_FACTOR = ENDS_OPERAND | {"FUNCTION"}  # a function's name may yet turn out to be a variable's
 _OPERATORS = ("SIGN", "TIMES", "DIVIDE", "POWER")
 _NUMBER_ROW = re.compile(r"\ *+(?P<first>[0-9]++)[0-9\ ]*+\n(?=(?!\ *\+)(?P<below>.*))")
 _FIXED_FORM = re.compile(r"\n(?:\ {5}(?![\s&])|(?=[*Cc]\s))")  # a mark in column 6, or a comment in column 1
@@ -23,6 +24,7 @@ _LINE_DOUBTS = {
 }
 _ROW_BREAK = re.compile(r"(?:\s|\#.*+)*\n(?P<row>(?P<indent>\ *)-.*)")
 _LABEL = re.compile(r"\([0-9]+(?:\.[0-9]+)*[a-d]?\)[\ $.,;]*+(?:\n|\#|\Z)")  # an equation's number
+_CELL_NAME = re.compile(r"[A-Z]{1,2}[1-9][0-9]*")
 _WIDE = re.compile(r"\t|\s{3}|quad")
 _CUT_NUMBER = re.compile(r"[0-9.][eEdD][-+]?\Z")
 _CONTINUED = re.compile(r"\s*(?:&|\.\.\.|\\\n)")
@@ -75,7 +77,7 @@ def _are_factors(before: Lexeme, after: Lexeme) -> bool:
 def _doubt_at_a_break(text: str, lexemes: Sequence[Lexeme]) -> str | None:
     """Given the last lexeme of a line and the first two of the next."""
     before, after, *rest = lexemes
-    if _are_factors(before, after):
+    if before.kind in _ENDS_FACTOR and after.kind in STARTS_OPERAND:
         return "an operator is missing between these lines; to start another output, write name ="
     if _CUT_NUMBER.search(text, max(before.end - 3, 0), before.end):
         return "the line above may end inside a number's exponent; join the lines"
@@ -96,7 +98,7 @@ def check_rows(document: Document, lexemes: Sequence[Lexeme]) -> None:
     margin, width = lexemes[0].at - start, len(text[start : text.find("\n", start)].rstrip())
     for before, after in pairwise(lexemes):
         depth += (before.kind == "OPEN") - (before.kind == "CLOSE")
-        if after.text != "-" or before.kind not in ENDS_OPERAND or depth:
+        if after.text != "-" or before.kind not in _ENDS_FACTOR or depth:
             continue
         gap = _ROW_BREAK.match(text, before.end)
         if gap and (len(gap["indent"]) <= margin or len(gap["row"].rstrip()) == width):
@@ -134,7 +136,7 @@ def _starts_an_item(lexemes: Sequence[Lexeme], k: int) -> bool:
 def _is_argument(document: Document, lexemes: Sequence[Lexeme], k: int) -> bool:
     """Whether the bracket at `k` is a command's, such as Sqrt's or \\frac's."""
     return document.text.endswith(("\\left", "}"), 0, lexemes[k].at) or (
-        k > 0 and lexemes[k - 1].kind in ("FRAC", "SQRT")
+        k > 0 and lexemes[k - 1].kind in ("FRAC", "ROOT", "FUNCTION")
     )
 
 
@@ -151,3 +153,13 @@ def check_cell(document: Document, lexemes: Sequence[Lexeme]) -> None:
         elif lexeme.kind == "OPEN":
             opened.append(k)
         base = opened.pop() if lexeme.kind == "CLOSE" else k
+        if base and lexemes[base - 1].kind == "FUNCTION":
+            base -= 1
+
+
+def check_logarithms(document: Document, lexemes: Sequence[Lexeme], is_cell: bool) -> None:
+    """A spreadsheet's LOG has base 10, and Fortran's is natural."""
+    spellings = ("LOG", "Log", "log") if is_cell else ("LOG",)
+    found = next((one for one in lexemes if one.text in spellings), None)
+    if found and (is_cell or any(_CELL_NAME.fullmatch(one.text) for one in lexemes)):
+        raise document.error(found.at, f"in a spreadsheet {found.text} has base 10; write LN or LOG10")

@@ -59,7 +59,7 @@ def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | Non
             yield from _walk(member, label, 1)
     elif hasattr(source, "columns") or hasattr(source, "iloc"):
         raise InputError(
-            f"a {type(source).__name__} is not a polynomial; fit a model to it and give it as data=, "
+            f"a {type(source).__name__} is not a formula; fit a model to it and give it as data=, "
             "or give its formulas as a list or a dict"
         )
     elif _is_list(source) and (members := items(source)) is not None:
@@ -69,11 +69,11 @@ def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | Non
                 "write the expression, or use numpy.polynomial.Polynomial (lowest first) or numpy.poly1d"
             )
         if depth:
-            raise InputError(f"each output must be one polynomial, not {brief(source)}")
+            raise InputError(f"each output must be one formula, not {brief(source)}")
         for member in members:
             yield from _walk(member, None, 1)
     else:
-        raise InputError(f"cannot read {brief(source)} as a polynomial; its type is {type(source).__name__}")
+        raise InputError(f"cannot read {brief(source)} as a formula; its type is {type(source).__name__}")
 
 
 def _is_list(source: object) -> bool:

@@ -14,6 +14,7 @@ from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.function.formula import Builder
 from polyrelu_runtime.function.problem import Problem
 
+from .calls import settled
 from .document import Document, brief, label_of, read_text
 from .domain import Domain, data_domain, read_domain, settle
 from .names import Names, checked, merged, natural
@@ -64,7 +65,7 @@ def _path(source: object) -> Path | None:
         raise InputError(f"{name} is a compiled model; give an expression, or a .json or .txt file")
     if name is not source or name[-5:].lower().endswith((".json", ".txt")) or name.startswith(("/", "./")):
         return Path(name)
-    if re.fullmatch(r"[-\w./\\]{0,200}[^\W\d]\d{0,9}\.(?!pi$)[A-Za-z]\w*", name):
+    if re.fullmatch(r"[-\w./\\]{0,200}[^\W\d]\d{0,9}\.(?!(?i:pi|e)$)[A-Za-z]\w*", name):
         raise InputError(f"{name} looks like a file, but only .json and .txt files are read by name")
     return None
 
@@ -88,6 +89,7 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
     # Beside a range for all the rest, named ranges are exceptions and do not list the variables.
     boxed = merged(*(domain.named for domain in reversed(domains) if not domain.rest))
     known = declared or _implied(texts, parts, boxed)
+    texts = settled(texts, known)
     words = Vocabulary(texts, known, [entry.names[0] for entry in entries if entry.named])
     loose = merged(words.variables, *(part.variables for part in parts))
     variables = checked(known or sorted(loose, key=natural) or ["x"])
@@ -103,10 +105,10 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
     box = settle(variables, [*domains, Domain(dict(own))])
 
     build, made, callables = Builder(), dict[str, int](), []
-    reader = TextReader(build, words, variables)
+    reader, in_order = TextReader(build, words, variables), iter(texts)
     for names, item, _ in entries:
         if isinstance(item, Expression):
-            nodes = [reader.node(item, names[0])]
+            nodes = [reader.node(next(in_order), names[0])]
         else:
             at = places[id(item)]
             nodes = item.make(build, [build.input(k) for k in at], tuple(box[k] for k in at))
@@ -114,6 +116,10 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
                 callables.append((item, at, len(made)))
         made.update(zip(names, nodes, strict=True))
     problem = Problem(variables, box, tuple(made), build.finish(made.values()))
+    if not problem.formula.is_rational:
+        from polyrelu_runtime.function.domain import require_defined  # imports FLINT
+
+        require_defined(problem)
     if callables:
         from .comparison import compare  # imports numpy, which text can do without
 
@@ -143,6 +149,6 @@ def _places(part: Part, variables: Sequence[str], declared: bool) -> list[int]:
     if free and len(part.variables) == len(variables):
         return list(range(len(variables)))
     raise InputError(
-        f"the polynomial's variables are {listing(part.variables)}, "
+        f"the object's variables are {listing(part.variables)}, "
         f"but those that are declared or have a box are {listing(variables)}"
     )

@@ -12,6 +12,7 @@ from polyrelu_runtime.limits import MAX_OUTPUTS
 
 from . import layout
 from .document import Document, brief
+from .functions import SPELLING
 from .limits import MAX_TERMS
 from .names import LETTER, WORD, checked, tidy
 from .scanner import COMMENT, Lexeme, scan
@@ -31,8 +32,11 @@ _HYPHENATED = re.compile(
     rf"(?<={LETTER}{{2}})[-/](?={LETTER})|(?:[(\[]|\bin\ ){LETTER}/{LETTER}|{LETTER}-(?=[a-z]{{4}})"
     r"|(?<=[0-9])[-/](?=[0-9])|(?<=[A-Z]{2})-(?=[0-9])|^[-/=]{2,}|\ [-=]{2,}+\ *$"
 )
-# An operator, or a leading number that is neither a year nor an ordinal.
-_ARITHMETIC = re.compile(r"[-+*/^=<>≤≥←→√²³]|^\W*(?![0-9]{4}|[0-9]+(?:st|nd|rd|th|D|[.)])\W)[0-9]")
+# An operator, a leading number that is neither a year nor an ordinal, or a leading call.
+_ARITHMETIC = re.compile(
+    r"[-+*/^=<>≤≥←→√²³]|^\W*(?![0-9]{4}|[0-9]+(?:st|nd|rd|th|D|[.)])\W)[0-9]"
+    rf"|^\W*(?:\w+\.)?{SPELLING}(?:[(\[]|(?<=[a-z])\ \w\ *$)"
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def formulas(document: Document) -> list[Expression]:
 def _unnamed(document: Document, symbols: Iterator[int]) -> Expression:
     cell = _CELL.match(document.text)
     if not (lexemes := _lexemes(document, cell.end() if cell else 0, len(document.text), symbols)):
-        raise InputError(f"{document.label or 'the input'} is empty; give a polynomial such as x^2 + 1")
+        raise InputError(f"{document.label or 'the input'} is empty; give a formula such as x^2 + 1")
     if cell:
         layout.check_cell(document, lexemes)
     return Expression(document, lexemes)
@@ -80,6 +84,7 @@ def _lexemes(document: Document, start: int, end: int, symbols: Iterator[int]) -
     lexemes = list(scan(document, start, end, symbols))
     layout.check_gaps(document, lexemes)
     layout.check_lists(document, lexemes)
+    layout.check_logarithms(document, lexemes, is_cell=bool(_CELL.match(document.text)))
     if lexemes and (not start or _DISPLAYED.match(document.text, start)):
         layout.check_rows(document, lexemes)
     return lexemes

@@ -11,7 +11,7 @@ from polyrelu_runtime.function.formula import Builder
 from .grammar import Parser
 from .names import Names
 from .statements import Expression
-from .words import PI, Vocabulary
+from .words import EULER, PI, Vocabulary
 
 
 class TextReader:
@@ -34,6 +34,8 @@ class TextReader:
     def _lookup(self, name: str) -> int:
         if name == PI:
             return self._build.pi()
+        if name == EULER:
+            return self._build.call("exp", self._build.const(1))
         if (position := self._position(name)) is None:
             if name not in self._assigned:
                 raise InputError(f"{name} names an output; if it is an input too, declare the variables")

@@ -6,7 +6,7 @@ import math
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
@@ -14,6 +14,7 @@ from typing import Any
 
 from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.problem import Problem
 
 from . import numerals
 from .document import Document, brief
@@ -77,26 +78,35 @@ def constant(text: str, towards: float = 0) -> Fraction:
     if simple := re.fullmatch(r"\s*(-?)([0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)\s*", text):
         return numerals.value(simple[2]) * (-1 if simple[1] else 1)
 
+    from .calls import settled
     from .grammar import Parser
     from .statements import formulas
-    from .words import PI, Vocabulary
+    from .words import PI, PI_WORDS, Vocabulary
 
-    build, found = Builder(), formulas(Document(text)) if text.strip() else []
+    build, found = Builder(), settled(formulas(Document(text)), ()) if text.strip() else []
     words = {lexeme.text for formula in found for lexeme in formula.lexemes if lexeme.kind == "WORD"}
-    if len(found) != 1 or found[0].name or words - {"pi", "Pi", "PI"}:
-        raise InputError(f"{brief(text)} is not a finite number")
+    if len(found) != 1 or found[0].name or words.difference(PI_WORDS):
+        hint = "; Euler's number is exp(1)" if "e" in words else ""
+        raise InputError(f"{brief(text)} is not a finite number{hint}")
     meanings = Vocabulary(found, (), ()).meanings
     root = Parser(build, meanings, {PI: build.pi()}.__getitem__).parse(found[0])
     if (rational := build.rational(root)) is not None:
         return rational
 
-    from polyrelu_runtime.function.exact import evaluate, rationalise
+    from polyrelu_runtime.function.domain import require_defined
+    from polyrelu_runtime.function.intervals import UndefinedError, enclose, fraction
 
-    polynomial, (error,) = rationalise(build.finish([root]))
-    (near,) = evaluate(polynomial, [])
-    if abs(near) > sys.float_info.max / 2 or error > abs(near) / 2**60:
-        raise InputError(f"{brief(text)} cannot be held in float64")
-    return Fraction(repr(math.nextafter(float(near), towards)))
+    require_defined(problem := Problem((), (), (text,), build.finish([root])))
+    with suppress(UndefinedError):
+        (ends,) = enclose(problem.formula, [])
+        lo, hi = fraction(ends.lo), fraction(ends.hi)
+        if lo == hi:
+            return lo
+        if lo <= 0 <= hi:
+            raise InputError(f"{brief(text)} cannot be told from zero; write 0 if that is meant")
+        if abs(lo) < sys.float_info.max / 2 and hi - lo < abs(lo) / 2**60:
+            return Fraction(repr(math.nextafter(float(lo), towards)))
+    raise InputError(f"{brief(text)} cannot be held in float64")
 
 
 def read_eps(eps: object, outputs: Sequence[str]) -> tuple[float, ...]:

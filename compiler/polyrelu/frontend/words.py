@@ -1,6 +1,6 @@
 """Decides what each word of a text means: a variable, a product of variables, or a refusal.
 
-A wrong guess would have the wrong polynomial proven, so a word that the text does not settle is refused.
+A wrong guess would have the wrong formula proven, so a word that the text does not settle is refused.
 """
 
 from __future__ import annotations
@@ -16,19 +16,19 @@ from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.limits import MAX_VARIABLES
 
 from .document import Document
+from .functions import SPELLING
 from .literals import check_marks, check_suffixes
 from .names import GREEK, LETTER, Names, key, natural, tidy
 from .scanner import ENDS_OPERAND, STARTS_OPERAND, Lexeme
 from .statements import Expression
 
 Factor = tuple[str, int]  # a name, and the power that a spreadsheet's x2 gives it
-PI = "π"  # stands for the constant among names; no word holds it
+PI, EULER = "π", "ℯ"  # stand for the constants among names; no word holds them
+PI_WORDS = ("pi", "Pi", "PI")
 
-_FUNCTION = re.compile(
-    r"(?:arc|a)?(?:sin|cos|tan|cot)h?|sec|csc|exp|log(?:2|10)?|ln|abs|sign|sgn|erfc?|min|max|mod|floor|ceil"
-    r"|pow|cbrt|relu",
-    re.IGNORECASE,
-)
+_UNREAD = re.compile(r"(?i:(?:arc|a)(?:cot|sec|csc)h?|sign|sgn|mod|floor|ceil)")  # functions, even if bare
+_RUN_ON = re.compile(rf"((?:arc|a)?(?:sin|cos|tan)h?|exp|ln|log|sqrt)([0-9]*{LETTER})")  # sinx
+_FUNCTION = re.compile(SPELLING)
 _NOT_NUMBERS = {"nan", "inf", "infinity", "indeterminate", "none", "null"}
 _KEYWORDS = {"return", "if", "else", "end", "for", "where", "with", "and", "or", "not"}
 _PIECE = re.compile(rf"{LETTER}(?:_?[0-9]+|(?:\[[0-9,]+\])+)?")
@@ -51,6 +51,7 @@ class _Use:
     after_number: bool = True  # always
     called: bool = True  # always followed by brackets, as a function would be
     bracketed: bool = False  # somewhere
+    exponential: bool = True  # always raised to a power that holds a variable
 
 
 class Vocabulary:
@@ -81,6 +82,9 @@ class Vocabulary:
                     raise InputError(f"the variables pass the limit of {MAX_VARIABLES:,}")
             except InputError as fault:
                 raise use.document.error(use.at, str(fault)) from None
+        for letter in "eE":
+            if self._settle_euler(letter):
+                del used[letter]
         self.variables = tuple(declared or sorted(used.values(), key=natural))
         if not declared:
             self._check_lost_powers(set(used))
@@ -107,6 +111,19 @@ class Vocabulary:
                 use.after_number &= before.kind == "NUMBER"
                 use.called &= after.kind == "OPEN"
                 use.bracketed |= after.kind == "OPEN"
+                use.exponential = use.exponential and after.kind == "POWER" and _holds_variable(row, k + 2)
+
+    def _settle_euler(self, letter: str) -> bool:
+        """An e that is not declared is Euler's number, if every use of it has a variable in its exponent."""
+        holders = {word: [tidy(name) for name, _ in factors] for word, factors in self.meanings.items()}
+        holders = {word: names for word, names in holders.items() if letter in names}
+        if not holders or any(names.find(letter) is not None for names in (self._declared, self._outputs)):
+            return False
+        if any(letter in names[:-1] or not self._uses[word].exponential for word, names in holders.items()):
+            return False
+        for word in holders:
+            self.meanings[word][-1] = EULER, 1
+        return True
 
     def _use(self, formula: Expression, word: Lexeme) -> _Use:
         return self._uses.get(word.text) or self._uses.setdefault(word.text, _Use(formula.document, word.at))
@@ -121,18 +138,22 @@ class Vocabulary:
                 raise InputError(f"{word} is an output, and cannot be called; for a product write *")
             return [(self._outputs.names[position], 1)]
         name, stem = tidy(word), re.split(r"[(\[]", tidy(word))[0]
-        if name in ("pi", "Pi", "PI"):
+        if name in PI_WORDS:
             if all(self._declared.find(letter) is not None for letter in name):
                 raise InputError(f"{name} may be the constant or a product; write π or {'*'.join(name)}")
             return [(PI, 1)]
-        if _FUNCTION.fullmatch(stem):
-            raise InputError(f"{stem} is a function, not a polynomial; approximate it by a polynomial first")
+        if _UNREAD.fullmatch(stem):
+            raise InputError(f"{stem} is not a function that is read; if it is a variable, {_DECLARE} {stem}")
+        run_on = _RUN_ON.fullmatch(name)
+        if run_on and (run_on[2][-1] in "xyz" or run_on[2][-1] in GREEK or self._is_known(run_on[2][-1])):
+            fix = f"write {run_on[1]}({run_on[2]}), or {_DECLARE} {name}"
+            raise InputError(f"{name} may be a variable or a function's value; {fix}")
         if name.lower() in _NOT_NUMBERS:
             raise InputError(f"{name} is not a finite number")
         if self._declared.names:
             return self._spelled(word)
         if name.lower() in _KEYWORDS and use.beside:
-            raise InputError(f"{name} is not part of a polynomial; give the formula alone")
+            raise InputError(f"{name} is not part of a formula; give the formula alone")
         if _C_CONSTANT.fullmatch(name):
             raise InputError(f"{name} may be C's constant; write pi or its value, or {_DECLARE} {name}")
         if not use.raised and _SPACED_EXPONENT.match(use.document.text, use.at) and use.after_number:
@@ -145,27 +166,29 @@ class Vocabulary:
             )
         names = self._guess(word)
         if use.called and call and len(names) == 1 and (call["lone"] or len(name) > 1):
-            raise InputError(
-                f"{name} looks like a function, which is not a polynomial; for a product write *"
-            )
+            raise InputError(f"{name} looks like a function, but is none that is read; for a product write *")
         return [(name, 1) for name in names]
 
     def _spelled(self, word: str) -> list[Factor]:
         """The one way to spell a word with declared names."""
-        name = tidy(word)
+        name, use = tidy(word), self._uses[word]
         ways: list[list[list[Factor]]] = [[[]]]  # up to two for each prefix
         for end in range(1, len(name) + 1):
             whole = not name[end : end + 1].isdigit()
             lasts = ((k, self._factor(name[k:end])) for k in range(end) if whole and ways[k])
             ways.append([[*way, last] for k, last in lasts if last for way in ways[k]][:2])
+        if use.exponential and name[-1] in "eE" and self._declared.find(name[-1]) is None:
+            ways[-1] += [[*way, (name[-1], 1)] for way in ways[-2]]
         if len(ways[-1]) > 1:
-            first, second = ("*".join(name for name, _ in way) for way in ways[-1])
+            first, second = ("*".join(name for name, _ in way) for way in ways[-1][:2])
             raise InputError(f"{name} may be {first} or {second}; write the * signs")
-        if not ways[-1] or key(word) in GREEK.values() or word.startswith("\\"):
-            raise InputError(
-                f"{name} is not a declared variable ({listing(self._declared.names)}); "
-                "once one variable is declared or has a box, all must"
-            )
+        if not ways[-1] or key(word) in GREEK.values() or (word.startswith("\\") and len(name) > 1):
+            hint = "once one variable is declared or has a box, all must"
+            if name in ("e", "E"):
+                hint += ", and Euler's number is exp(1)"
+            elif use.called:
+                hint = "nor is it a function that is read"
+            raise InputError(f"{name} is not a declared variable ({listing(self._declared.names)}); {hint}")
         return ways[-1][0]
 
     def _read_factor(self, text: str) -> Factor | None:
@@ -198,19 +221,28 @@ class Vocabulary:
             )
         return [name]
 
+    def _alone(self, word: str) -> list[bool]:
+        """Whether each of a word's pieces also stands by itself. The e of xe^x counts as doing so."""
+        pieces = self._pieces[word]
+        is_euler = self._uses[word].exponential and pieces[-1] == "e"
+        return [key(piece) in self._keys for piece in pieces[:-1]] + [
+            is_euler or key(pieces[-1]) in self._keys
+        ]
+
     def _is_product(self, word: str) -> bool:
         pieces = self._pieces[word]
-        alone = [key(piece) in self._keys for piece in pieces]
+        alone = self._alone(word)
         met = [known or self._shared[piece] > 1 for piece, known in zip(pieces, alone, strict=True)]
         coefficient = (
             len(pieces) == 2 and (pieces[0] in "abc" or len(pieces[0]) > 1) and pieces[1][0] in "xyzt"
         )
-        algebra = self._uses[word].beside or any(key(piece) in self._raised for piece in pieces)
+        use = self._uses[word]
+        algebra = use.beside or use.exponential or any(key(piece) in self._raised for piece in pieces)
         return (_akin(pieces) and any(met)) or (coefficient and met[1]) or (all(alone) and algebra)
 
     def _may_be_product(self, word: str, terse: bool) -> bool:
         pieces, use = self._pieces[word], self._uses[word]
-        alone, letters = [key(piece) in self._keys for piece in pieces], [piece[0] for piece in pieces]
+        alone, letters = self._alone(word), [piece[0] for piece in pieces]
         short = len(pieces) == 2 or (len(pieces) == 3 and (use.beside or any(alone) or word[:2] == "pi"))
         unlike_a_word = short or letters == sorted(set(letters)) or not re.search("(?i)[aeiou]", word)
         return _akin(pieces) or all(alone) or (terse and unlike_a_word and (any(alone) or not use.apart))
@@ -237,6 +269,20 @@ class Vocabulary:
                 if key(stem) not in counted and (key(stem) in keys or (terse and not counted)):
                     meanings = f"{name} may be a variable or {stem}^{power}"
                     raise use.document.error(use.at, f"{meanings}; {_DECLARE} {stem} or --variables {name}")
+
+
+def _holds_variable(row: Sequence[Lexeme], start: int) -> bool:
+    """Whether the exponent that begins at `start` has a word in it."""
+    depth = 0
+    for k in range(start, len(row) - 2):
+        kind, text, _ = row[k]
+        if kind == "WORD" and text not in PI_WORDS:
+            return True
+        depth += (kind == "OPEN") - (kind == "CLOSE")
+        goes_on = row[k + 1].kind == "POWER" or (row[start].kind == "FRAC" and row[k + 1].text == "{")
+        if depth <= 0 and kind in ENDS_OPERAND and not goes_on:
+            break
+    return False
 
 
 def _pieces(word: str) -> list[str]:

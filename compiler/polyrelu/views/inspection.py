@@ -77,7 +77,7 @@ class Inspection:
         assert self.theorem
         return summary.labelled(
             [
-                ("polynomial", summary.some(describe(self.problem), summary.MOST_OUTPUTS)),
+                (summary.kind_of(self.problem), summary.some(describe(self.problem), summary.MOST_OUTPUTS)),
                 ("box", summary.box_lines(self.problem)),
                 ("network", [f"{summary.shape(self.weights[0])}, real weights"]),
                 ("textbook", [summary.theorem_line(self.theorem)]),

@@ -1,4 +1,4 @@
-"""The polynomial beside the network, and the error against the bound."""
+"""The formula beside the network, and the error against the bound."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-POLYNOMIAL, NETWORK, BOUND = "#f0b35e", "#1f5fa8", "#c0392b"
+FORMULA, NETWORK, BOUND = "#f0b35e", "#1f5fa8", "#c0392b"
 MOST_SLICES = 4
 STYLE = {
     "text.parse_math": False,  # a name may hold a dollar sign
@@ -59,7 +59,7 @@ def _short(name: str, most: int = 24) -> str:
 
 def _line(above: Axes, below: Axes, sampler: Sampler, values: Values, variable: int, output: int) -> None:
     x, bound = values.points[variable], sampler.claim.bound[output]
-    above.plot(x, values.polynomial[output], color=POLYNOMIAL, lw=4, label="polynomial")
+    above.plot(x, values.formula[output], color=FORMULA, lw=4, label="formula")
     above.plot(x, values.network[output], color=NETWORK, lw=1, label="network")
     below.plot(x, values.error[output], color=NETWORK, lw=0.7)
     below.axhline(bound, color=BOUND, ls="--", lw=1, label="proven bound")
@@ -76,8 +76,8 @@ def _curve(made: Figure, sampler: Sampler, output: int) -> None:
     margins = {"left": 0.06, "right": 0.99, "top": 0.8, "bottom": 0.13, "wspace": 0.18}
     left, right = made.subplots(1, 2, gridspec_kw=margins)
     _line(left, right, sampler, sampler.values, sampler.free[0], output)
-    left.set(title="polynomial and network", xlabel=right.get_xlabel())
-    right.set_title("network − polynomial")
+    left.set(title="formula and network", xlabel=right.get_xlabel())
+    right.set_title("network − formula")
     _legend(made, left, right)
 
 
@@ -86,7 +86,7 @@ def _maps(made: Figure, sampler: Sampler, output: int) -> None:
     side, (x, y) = int(values.points.shape[1] ** 0.5), values.points[sampler.free]
     widths = [1, 0.14, 1, 0.04, 0.045, 0.5, 1, 0.04, 0.045]  # three maps and two colour bars, with gaps
     grid = made.add_gridspec(1, 9, width_ratios=widths, left=0.06, right=0.92, top=0.8, bottom=0.13, wspace=0)
-    lo, hi = values.polynomial[output].min(), values.polynomial[output].max()
+    lo, hi = values.formula[output].min(), values.formula[output].max()
 
     def heat(column: int, title: str, data: Floats, **colours: Any) -> Any:
         axes = made.add_subplot(grid[column])
@@ -95,13 +95,13 @@ def _maps(made: Figure, sampler: Sampler, output: int) -> None:
         axes.set_ylabel(names[1] * (column == 0))
         extent, square = (x[0], x[-1], y[0], y[-1]), data[output].reshape(side, side)
         if column < 3 and lo < hi:
-            levels = np.unique(np.quantile(values.polynomial[output], np.linspace(0.05, 0.95, 7)))
+            levels = np.unique(np.quantile(values.formula[output], np.linspace(0.05, 0.95, 7)))
             axes.contour(square, levels, extent=extent, colors="white", linewidths=0.5, linestyles="solid")
         return axes.imshow(square, origin="lower", extent=extent, aspect="auto", **colours)
 
-    heat(0, "polynomial", values.polynomial, vmin=lo, vmax=hi)
+    heat(0, "formula", values.formula, vmin=lo, vmax=hi)
     made.colorbar(heat(2, "network", values.network, vmin=lo, vmax=hi), made.add_subplot(grid[4]))
-    errors = heat(6, "network − polynomial", values.error, vmin=-bound, vmax=bound, cmap="RdBu_r")
+    errors = heat(6, "network − formula", values.error, vmin=-bound, vmax=bound, cmap="RdBu_r")
     bar = made.colorbar(errors, made.add_subplot(grid[8]))
     bar.set_ticks([-bound, 0, bound], labels=["−bound", "0", "+bound"])
 
@@ -119,7 +119,7 @@ def _slices(made: Figure, sampler: Sampler, output: int) -> None:
         below[k].locator_params(nbins=4)
         above[k].locator_params("y", nbins=4)
     above[0].set_ylabel("value")
-    below[0].set_ylabel("network − polynomial")
+    below[0].set_ylabel("network − formula")
     chosen = f", along {len(variables)} of {len(sampler.free):,} variables" * (
         len(sampler.free) > len(variables)
     )

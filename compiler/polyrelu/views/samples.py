@@ -1,4 +1,4 @@
-"""The polynomial and the network at points of the unit box, for plots."""
+"""The formula and the network at points of the unit box, for plots."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import flint
 import numpy as np
 
 from polyrelu_runtime.deploy.model import load
-from polyrelu_runtime.function.intervals import fmpq
+from polyrelu_runtime.function.exact import balls_at
 from polyrelu_runtime.proof import Proof
 
 from ..analysis.sampling import Floats, box_points
@@ -25,12 +25,12 @@ class Values(NamedTuple):
     """`points` is [variables, n], in the user's units. The others are [outputs, n]."""
 
     points: Floats
-    polynomial: Floats
+    formula: Floats
     network: Floats
 
     @property
     def error(self) -> Floats:
-        return self.network - self.polynomial
+        return self.network - self.formula
 
 
 class Sampler:
@@ -55,10 +55,8 @@ class Sampler:
 
     def _precisely(self, unit: Floats) -> Floats:
         with flint.ctx.workprec(BITS):
-            rows = [
-                self._target.formula.fold([flint.arb(x) for x in point], lambda c: flint.arb(fmpq(c)))
-                for point in self._in_box(unit).T.tolist()
-            ]
+            points = self._in_box(unit).T.tolist()
+            rows = [balls_at(self._target.formula, list(map(flint.arb, point))) for point in points]
         return np.array(rows, float).T
 
     def _network(self, unit: Floats) -> Floats:

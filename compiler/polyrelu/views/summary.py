@@ -38,6 +38,10 @@ def box_lines(problem: Problem) -> list[str]:
     return re.findall(r"(.{1,100}(?:;|$)|.{1,100},(?= )(?! \S+\](?:;|$))|[^;]+;?) ?", text)
 
 
+def kind_of(problem: Problem) -> str:
+    return "polynomial" if problem.formula.is_polynomial else "formula"
+
+
 def shape(network: Network) -> str:
     sizes = f"{network.size:,} nonzeros, {network.neurons:,} neurons"
     return f"{sizes}, depth {network.depth}, width {network.width:,}"
@@ -49,12 +53,12 @@ def theorem_line(theorem: Theorem) -> str:
 
 
 def statement_rows(proof: Proof, whole: bool = False) -> list[tuple[str, Sequence[str]]]:
-    """What was proven. Unless `whole`, long polynomials and lists of outputs are shortened."""
+    """What was proven. Unless `whole`, long formulas and lists of outputs are shortened."""
     claim, network, most = proof.statement, proof.network, None if whole else MOST_OUTPUTS
     claims = zip(claim.outputs, claim.bound, claim.eps, strict=True)
     clamped = ["a point outside gives the value at the nearest point inside"] * claim.clamp
     return [
-        ("polynomial", some(describe(proof.problem, 1_000_000 if whole else 100), most)),
+        (kind_of(proof.problem), some(describe(proof.problem, 1_000_000 if whole else 100), most)),
         ("box", [*box_lines(proof.problem), *clamped]),
         (
             "bound",

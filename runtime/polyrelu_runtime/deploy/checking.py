@@ -1,10 +1,9 @@
-"""Tests whether a runtime keeps a model's bound, by comparing its outputs with the exact polynomial."""
+"""Tests whether a runtime keeps a model's bound, by comparing its outputs with the exact formula."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..errors import InputError, PolyreluError, ProofError, listing
 from ..file.container import ModelSource, name_of, read_bytes
 from ..file.modelfile import read
 from ..file.statement import Statement, read_problem
-from ..function.exact import rationalise
+from ..function.exact import balls_at
 from ..function.intervals import fmpq
 from .backends import Matrix
 from .interface import read_interface
@@ -24,7 +23,7 @@ from .points import as_matrix
 from .precision import BF16, FLOAT32, FP16, FULL, NARROW, likely_cause
 
 MIN_PROBES, MAX_PROBES = 32, 4096
-WORK = 2_000_000  # probes times the polynomial's operations
+WORK = 2_000_000  # probes times the formula's operations
 ROUNDS = 6  # of closing in on the worst points
 
 
@@ -68,16 +67,15 @@ class Probes:
         self._data = read_bytes(source)
         interface = read_interface(self._data, name_of(source))
         self.statement, self.dtype, self._batch = interface.statement, interface.dtype, interface.batch
-        box = self.statement.box
-        self._polynomial, self._slack = rationalise(read_problem(interface.metadata).formula, box)
-        self._lo, self._hi = np.array(box, np.float64).T
+        self._formula = read_problem(interface.metadata).formula
+        self._lo, self._hi = np.array(self.statement.box, np.float64).T
         self._bound = np.array(self.statement.bound)
 
     @cached_property
     def points(self) -> Matrix:
         """Corners, faces and inner points, and points that a narrower format would round the most."""
         rng, lo, hi = np.random.default_rng(0), self._lo, self._hi
-        operations = sum(len(node.args) or 1 for node in self._polynomial.nodes)
+        operations = sum(len(node.args) or 1 for node in self._formula.nodes)
         count = int(np.clip(WORK // operations, MIN_PROBES, MAX_PROBES))
         share = rng.random((count, len(lo)))
         share[0::8] = np.clip(2 * share[0::8] - 0.5, 0, 1)
@@ -127,11 +125,7 @@ class Probes:
         return y
 
     def _errors(self, x: Matrix, y: Matrix) -> Matrix:
-        """|y - p(x)|, in ball arithmetic that is refined until it leaves no doubt worth a digit."""
-
-        def ball(value: Fraction) -> Any:
-            return np.array([flint.arb(fmpq(value))])
-
+        """|y - f(x)|, in ball arithmetic that is refined until it leaves no doubt worth a digit."""
         # A probe outside the box is clamped, or is the rounding of an end.
         exact = x.T.astype(np.float64).astype(object)
         for column, (lo, hi), inside in zip(
@@ -140,17 +134,17 @@ class Probes:
             ends = fmpq(lo), fmpq(hi)
             column[~inside] = [min(max(fmpq(v), ends[0]), ends[1]) for v in column[~inside]]
         errors, finite = np.full(y.shape, np.inf), np.isfinite(y)
+        rows = np.arange(len(y))  # that are still in doubt
         for bits in (128, 1024, 8192, 65536):
             doubt = np.zeros(y.shape)
             with flint.ctx.workprec(bits):
-                inputs = [np.array([flint.arb(v) for v in column]) for column in exact]
-                for k, truth in enumerate(self._polynomial.fold(inputs, ball)):
-                    gaps = (truth - y[:, k].astype(object))[finite[:, k]]
-                    errors[finite[:, k], k] = [
-                        max(float(gap.abs_lower()) - self._slack[k], 0) for gap in gaps
-                    ]
-                    doubt[finite[:, k], k] = [float(gap.rad()) for gap in gaps]
-            if (doubt <= 1e-9 * self._bound).all():
+                inputs = [np.array([flint.arb(v) for v in column]) for column in exact[:, rows]]
+                for k, truth in enumerate(balls_at(self._formula, inputs)):
+                    gaps = (y[rows, k].astype(object) - truth)[finite[rows, k]]
+                    kept = rows[finite[rows, k]]
+                    errors[kept, k] = [float(gap.abs_lower()) for gap in gaps]
+                    doubt[kept, k] = [float(gap.rad()) for gap in gaps]
+            if not len(rows := np.flatnonzero((doubt > 1e-9 * self._bound).any(1))):
                 break
         return errors
 

@@ -254,16 +254,6 @@ class Builder:
             return self.const(value)
         return self._node(Node(op, args), int(any(self.degrees[a] for a in args)))
 
-    def sqrt(self, a: int) -> int:
-        if self.degrees[a]:
-            raise InputError("the square root of a variable is not a polynomial")
-        return self.call("sqrt", a)
-
-    def inverse(self, a: int) -> int:
-        if self.degrees[a]:
-            raise InputError("division by a variable is not a polynomial")
-        return self.call("inverse", a)
-
     def apply(self, node: Node, args: Sequence[int]) -> int:
         """Make a node like `node`, with other operands."""
         match node.op:

@@ -155,4 +155,5 @@ class _Writer:
         if op in ("const", "scale"):
             return PRODUCT, ["-" * (value < 0), *self._scaled(k)]
         operands: list[Piece] = [piece for a in args for piece in (", ", (a, SUM))]
-        return ATOM, [f"{op}(", *operands[1:], ")"]
+        mark = "\\" if op in self.variables else ""  # tells the function from a variable of its name
+        return ATOM, [f"{mark}{op}(", *operands[1:], ")"]

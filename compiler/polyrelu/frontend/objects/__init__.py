@@ -1,4 +1,4 @@
-"""Polynomials that other libraries made. A library is known by its classes, so none has to be installed."""
+"""Formulas that other libraries made. A library is known by its classes, so none has to be installed."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from . import fitted, poly1d, series, symbolic, terms
 
 
 def read_object(source: object) -> Part | None:
-    """The object's polynomials, or None if it is of no kind that is known here."""
+    """The object's formulas, or None if it is of no kind that is known here."""
     classes = {(str(kind.__module__).partition(".")[0], kind.__name__) for kind in type(source).__mro__}
     if classes & {("sympy", "Basic"), ("sympy", "MatrixBase"), ("sympy", "NDimArray")}:
         return symbolic.read_sympy(source)

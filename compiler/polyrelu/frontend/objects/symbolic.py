@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
@@ -12,17 +13,14 @@ from polyrelu_runtime.function.formula import Builder
 from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_NUMBER_BITS
 
+from .. import functions
 from ..algebra import power
 from ..names import natural
 from ..parts import Part
 
 _VARIABLES = ("Symbol", "Dummy", "Indexed", "MatrixElement")
-_OPERATIONS = ("Add", "Mul", "Pow", "UnevaluatedExpr")
+_ARITHMETIC = ("Add", "Mul", "Pow", "UnevaluatedExpr", "re")
 _DIGITS = 30  # of its own values, so that their rounding is far below float64's
-_HINTS = {
-    "Exp1": "sympy's E is Euler's number, which is not read; use Symbol('E') or .evalf()",
-    "ImaginaryUnit": "sympy's I is imaginary; use Symbol('I') for a variable",
-}
 
 
 def read_sympy(source: Any) -> Part:
@@ -81,7 +79,14 @@ def _kind(node: Any) -> str:
 
 
 def _operands(node: Any) -> Sequence[Any]:
-    return node.args if _kind(node) in _OPERATIONS else ()
+    return node.args if _kind(node) in _ARITHMETIC or _function(node) else ()
+
+
+def _function(node: Any) -> str | None:
+    """A Function("sin") of the user's own has the name of sympy's, but no values."""
+    name = functions.canonical(_kind(node))
+    is_sympys = str(type(node).__module__).startswith("sympy.")
+    return name if is_sympys and (name in functions.NAMES or name in ("log2", "log10")) else None
 
 
 def _operands_first(roots: Sequence[Any]) -> list[Any]:
@@ -101,7 +106,7 @@ def _node(build: Builder, node: Any, operands: list[int]) -> int:
     from sympy import Rational
 
     match kind := _kind(node):
-        case "Add" | "UnevaluatedExpr":
+        case "Add" | "UnevaluatedExpr" | "re":
             return build.add(operands)
         case "Mul":
             return reduce(build.mul, operands)
@@ -109,10 +114,20 @@ def _node(build: Builder, node: Any, operands: list[int]) -> int:
             return power(build, *operands)
         case "Pi":
             return build.pi()
+        case "Exp1":
+            return build.call("exp", build.const(1))
+        case "ImaginaryUnit":
+            raise InputError("sympy's I is imaginary; use Symbol('I') for a variable")
+        case "log" if len(operands) == 2:
+            return functions.logarithm(build, *operands)
         case "Float" if abs(node.num.exp) > MAX_NUMBER_BITS:
             raise InputError(f"a number has more than {MAX_NUMBER_BITS:,} bits")
+    if name := _function(node):
+        return functions.call(build, name, operands)
+    if re.fullmatch(f"{functions.JUMPS}|frac|arg", kind.lower()):
+        raise InputError(functions.discontinuous(f"sympy's {kind}"))
     if not isinstance(node, Rational) and kind != "Float":
         hint = "; .evalf() makes a number of a constant" if getattr(node, "is_number", False) else ""
-        raise InputError(_HINTS.get(kind, f"sympy's {kind} is not part of a polynomial{hint}"))
+        raise InputError(f"sympy's {kind} is not part of a formula that is read{hint}")
     value = Rational(node)
     return build.const(Fraction(int(value.p), int(value.q)))
