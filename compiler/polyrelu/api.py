@@ -65,9 +65,10 @@ def compile(
 ) -> Model:
     """Compile a formula to a ReLU network whose error is proven to stay within the tolerance.
 
-    `source` is an expression, a path to a .json or .txt file, or a numpy, sympy, numpoly or
-    scikit-learn object. `eps` is absolute; `rel_eps` is a share of each output's half-range, 1e-3 by
-    default. The box is `domain`, or the range of `data`, or [-1, 1]. docs/reference.md has the rest.
+    `source` is an expression, a path to a .json or .txt file, an ONNX network (a path, bytes or a
+    ModelProto), or a numpy, sympy, numpoly or scikit-learn object. `eps` is absolute; `rel_eps` is a share
+    of each output's half-range, 1e-3 by default. The box is `domain`, or the range of `data`, or [-1, 1].
+    docs/reference.md has the rest.
 
     Raises InputError for bad input, and UnmetError for a request that cannot be met.
     """

@@ -19,9 +19,15 @@ from . import terminal
 @arg.compiling
 def command(
     formula: Annotated[
-        str, Argument(metavar="FORMULA", help="An expression, a .json or .txt file, or - for standard input.")
+        str,
+        Argument(
+            metavar="FORMULA",
+            help="An expression, a .json or .txt file, an .onnx network, or - for standard input.",
+        ),
     ],
-    output: Annotated[Path | None, arg.output("the input file's name with .onnx, or polyrelu.onnx")] = None,
+    output: Annotated[
+        Path | None, arg.output("NAME.onnx for a file, NAME.relu.onnx for a network, or polyrelu.onnx")
+    ] = None,
     as_json: arg.Json = False,
     verbose: Annotated[
         bool,
@@ -29,15 +35,16 @@ def command(
     ] = False,
     **options: Any,
 ) -> None:
-    """Compile a formula to an ONNX ReLU network, and prove its error bound."""
-    from ..frontend import read
+    """Compile a formula or a network to an ONNX ReLU network, and prove its error bound."""
+    from ..frontend.source import is_onnx, read
 
     if verbose:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("polyrelu").setLevel(logging.INFO)
     with nullcontext() if formula == "-" else terminal.progress():  # a spinner would disturb typing
         source = read(formula, domain=options.pop("domain"), variables=options.pop("variables"))
-    path = output or Path(f"{source.path.stem if source.path else 'polyrelu'}.onnx")
+    suffix = ".relu.onnx" if source.path and is_onnx(source.path) else ".onnx"
+    path = output or Path(f"{source.path.stem if source.path else 'polyrelu'}{suffix}")
     # Opened first, so that a path that cannot be written is refused before the search.
     with replacing(path, source.path) as stream, terminal.progress() as progress:
         from ..api import job

@@ -30,7 +30,11 @@ class Viewed:
     """Reads the input and checks the options. Nothing is compiled or proven until `gather`."""
 
     def __init__(self, word: str, only: Sequence[str], options: dict[str, Any]) -> None:
-        self.only, self.saved = only, word.lower().endswith(".onnx")
+        from polyrelu_runtime.file.container import read_bytes
+
+        from ..frontend.source import is_compiled, is_onnx
+
+        self.only, self.saved = only, is_onnx(Path(word)) and is_compiled(read_bytes(word), word)
         self.path: Path | None = Path(word)
         if self.saved:
             for name, option in arg.COMPILING.items():

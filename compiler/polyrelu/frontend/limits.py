@@ -8,3 +8,8 @@ MAX_DIGITS = 2_000  # of a number as written, and the most that its decimal expo
 MAX_NAME = 200
 MAX_SERIES = 1_000  # degree of a series that has to change basis
 MAX_TITLE = 100  # lines of a points file in which its header must stand
+# Of an ONNX graph. docs/networks.md lists these.
+MAX_WEIGHTS = 1_000_000
+MAX_OPERATIONS = 3_000_000  # constants, products and other elements, for one point
+MAX_GRAPH_NODES = 20_000
+MAX_ELEMENTS = 50_000_000  # in all the tensors that it computes, with a fixed batch's rows

@@ -25,6 +25,8 @@ from .statements import Expression
 from .values import about, items, read_eps
 from .words import Vocabulary
 
+SUFFIXES = (".json", ".txt", ".onnx")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -36,10 +38,14 @@ class Source:
 
 
 def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = None) -> Source:
-    """Read an expression, a file, "-" for standard input, or a Python object. See docs/input.md."""
+    """Read an expression, a file, "-" for standard input, a network or a Python object. See docs/input.md."""
     given, declared = read_domain(domain), _read_variables(variables)
     path, label = _path(source), ""
-    if path or (isinstance(source, str) and source == "-"):
+    if (path and is_onnx(path)) or isinstance(source, bytes) or type(source).__name__ == "ModelProto":
+        from .network import read_network  # imports onnx
+
+        source = read_network(path or source)
+    elif path or (isinstance(source, str) and source == "-"):
         with about(label := label_of(path)):
             text = read_text(path)
             is_json = (path and path.suffix.lower() == ".json") or looks_like_json(text)
@@ -56,17 +62,26 @@ def read(source: Any, *, domain: Any = None, variables: Any = None, data: Any = 
     return Source(problem, eps, path)
 
 
+def is_onnx(path: Path) -> bool:
+    return path.name.lower().endswith(".onnx")
+
+
+def is_compiled(data: bytes, name: str) -> bool:
+    """Whether polyrelu wrote an ONNX model. Any other is a network to convert."""
+    from polyrelu_runtime.file.container import parse
+
+    return any(entry.key == "polyrelu.format" for entry in parse(data, name).metadata_props)
+
+
 def _path(source: object) -> Path | None:
     """The file that the source names, if it is not an expression or an object."""
     name = os.fspath(source) if isinstance(source, os.PathLike) else source
     if not isinstance(name, str) or (name is source and not name.isprintable()):
         return None
-    if name[-5:].lower() == ".onnx":
-        raise InputError(f"{name} is a compiled model; give an expression, or a .json or .txt file")
-    if name is not source or name[-5:].lower().endswith((".json", ".txt")) or name.startswith(("/", "./")):
+    if name is not source or name[-5:].lower().endswith(SUFFIXES) or name.startswith(("/", "./")):
         return Path(name)
     if re.fullmatch(r"[-\w./\\]{0,200}[^\W\d]\d{0,9}\.(?!(?i:pi|e)$)[A-Za-z]\w*", name):
-        raise InputError(f"{name} looks like a file, but only .json and .txt files are read by name")
+        raise InputError(f"{name} looks like a file, but only .json, .txt and .onnx files are read by name")
     return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from polyrelu_runtime.file.network import Network
-from polyrelu_runtime.function.notation import describe, describe_box
+from polyrelu_runtime.function.notation import describe, describe_box, describe_shared
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof
 
@@ -56,9 +56,10 @@ def statement_rows(proof: Proof, whole: bool = False) -> list[tuple[str, Sequenc
     """What was proven. Unless `whole`, long formulas and lists of outputs are shortened."""
     claim, network, most = proof.statement, proof.network, None if whole else MOST_OUTPUTS
     claims = zip(claim.outputs, claim.bound, claim.eps, strict=True)
+    formulas = describe_shared(proof.problem, 1_000_000) if whole else describe(proof.problem)
     clamped = ["a point outside gives the value at the nearest point inside"] * claim.clamp
     return [
-        (kind_of(proof.problem), some(describe(proof.problem, 1_000_000 if whole else 100), most)),
+        (kind_of(proof.problem), some(formulas, most)),
         ("box", [*box_lines(proof.problem), *clamped]),
         (
             "bound",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Context, Decimal, Inexact
 from fractions import Fraction
@@ -12,6 +13,7 @@ from .problem import Box, Problem
 
 SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly a piece of text binds
 LONG = 24  # characters past which a shortened text rounds a number
+SWOLLEN, SHORT = 4, 2000  # nodes as written, past which parts are named: times those stored, and besides
 Piece = str | tuple[int, int]  # text, or a node and how tightly it must bind to go without parentheses
 
 
@@ -60,6 +62,27 @@ def describe(problem: Problem, width: int | None = 100) -> list[str]:
     return [f"{name} = {writer.fitted(root, max(width - len(name) - 3, 20))}" for name, root in roots]
 
 
+def describe_shared(problem: Problem, width: int) -> list[str]:
+    """Like `describe`, but with a line for each shared part if sharing would swell the text."""
+    nodes = problem.formula.nodes
+    readers = Counter(arg for node in nodes for arg in node.args)
+    most = SWOLLEN * (readers.total() + len(problem.outputs)) + SHORT
+    sizes: list[int] = []
+    for node in nodes:
+        sizes.append(min(1 + sum(sizes[arg] for arg in node.args), most))
+    if sum(sizes[root] for root in problem.formula.roots) < most:
+        return describe(problem, width)
+    writer = _Writer(problem.formula, problem.variables)
+    shared = (k for k, node in enumerate(nodes) if readers[k] > 1 and node.args)
+    named = [k for k in shared if nodes[k].op != "scale" and writer.powers[k][1] == 1]
+    writer.names = {k: f"%{count}" for count, k in enumerate(named)}
+    lines = [
+        *zip(problem.outputs, problem.formula.roots, strict=True),
+        *((writer.names[k], k) for k in named),
+    ]
+    return [f"{name} = {writer.fitted(k, width)}" for name, k in lines]
+
+
 def describe_node(formula: Formula, k: int, variables: Sequence[str], width: int = 60) -> str:
     return _Writer(formula, variables).fitted(k, width)
 
@@ -69,6 +92,7 @@ class _Writer:
 
     def __init__(self, formula: Formula, variables: Sequence[str]) -> None:
         self.nodes, self.variables, self.number = formula.nodes, variables, number
+        self.names: dict[int, str] = {}  # of the parts that are written elsewhere
         # Each node as a power of another, since a power is stored as its multiplications.
         self.powers: list[tuple[int, int]] = []
         for k, (op, args, _) in enumerate(self.nodes):
@@ -105,6 +129,8 @@ class _Writer:
                 stack.pop()
             elif isinstance(piece, str):
                 yield piece
+            elif piece[0] in self.names and piece[0] != root:
+                yield self.names[piece[0]]
             elif self.nodes[piece[0]].op == "add":
                 stack.append(self._sum(*piece, backwards))
             else:
@@ -124,12 +150,15 @@ class _Writer:
             yield from [sign, *term][::step]
         yield closing
 
+    def _divides(self, k: int) -> bool:
+        return self.nodes[k].op == "inverse" and k not in self.names
+
     def _scaled(self, k: int) -> list[Piece]:
         """A constant or a scaled node, without its sign."""
         args, size = self.nodes[k].args, abs(Fraction(self.nodes[k].value))
         if not args:
             return [self.number(size)]
-        if size != 1 and self.nodes[args[0]].op == "inverse" and "/" not in self.number(size):
+        if size != 1 and self._divides(args[0]) and "/" not in self.number(size):
             return [self.number(size), "/", (self.nodes[args[0]].args[0], POWER)]
         return [(args[0], PRODUCT)] if size == 1 else [self.number(size), "*", (args[0], PRODUCT)]
 
@@ -138,7 +167,7 @@ class _Writer:
         base, exponent = self.powers[k]
         if exponent > 1:
             return POWER, [(base, ATOM), f"^{exponent}"]
-        if op == "mul" and self.nodes[args[1]].op == "inverse" and self.powers[args[1]][1] == 1:
+        if op == "mul" and self._divides(args[1]):
             return PRODUCT, [(args[0], PRODUCT), "/", (self.nodes[args[1]].args[0], POWER)]
         if op == "mul":
             return PRODUCT, [(args[0], PRODUCT), "*", (args[1], PRODUCT)]

@@ -13,6 +13,8 @@ from . import fitted, poly1d, series, symbolic, terms
 
 def read_object(source: object) -> Part | None:
     """The object's formulas, or None if it is of no kind that is known here."""
+    if isinstance(source, Part):
+        return source
     classes = {(str(kind.__module__).partition(".")[0], kind.__name__) for kind in type(source).__mro__}
     if classes & {("sympy", "Basic"), ("sympy", "MatrixBase"), ("sympy", "NDimArray")}:
         return symbolic.read_sympy(source)
