@@ -149,7 +149,7 @@ def test_several_outputs():
         (["x", overriding(Chebyshev, lambda y: y + 1e-8)(np.ones(60))], "for f1, but its coefficients"),
         (overriding(Legendre, lambda y: y.missing)([1, 2]), "cannot evaluate itself in the box: Attr"),
         (lambda x: x, "its type is function"),
-        (b"x^2", "its type is bytes"),
+        (b"x^2", "the data is not an ONNX model"),
     ],
 )
 def test_refuses(source, cause):

@@ -1,4 +1,4 @@
-"""Text, files and library objects become an exact Problem. docs/input.md says how each is read."""
+"""Text, files, networks and library objects become an exact Problem. docs/input.md says how each is read."""
 
 from .source import Source, read
 from .values import read_eps
