@@ -28,7 +28,7 @@ from threadpoolctl import threadpool_limits
 from polyrelu.backend.onnx_file import serialise
 from polyrelu_runtime import InputError, ProofError
 from polyrelu_runtime.file import modelfile
-from polyrelu_runtime.file.certificate import Certificate, Role, read_certificate
+from polyrelu_runtime.file.certificate import SINCE_FORMAT_2, TABLES, Certificate, Role, read_certificate
 from polyrelu_runtime.file.network import Layer, Network
 from polyrelu_runtime.file.statement import read_problem, read_statement, to_metadata
 from polyrelu_runtime.function.formula import Formula
@@ -36,6 +36,7 @@ from polyrelu_runtime.proof import Proof, examine, verify
 from polyrelu_runtime.proof.program import RangeError
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "samples"
+ALL_TABLES = TABLES | SINCE_FORMAT_2
 Rng = np.random.Generator
 
 
@@ -48,12 +49,13 @@ class Draft:
         self.weights = [weight.toarray() for weight, _ in file.network.layers]
         self.biases = [bias.copy() for _, bias in file.network.layers]
         hints = read_certificate(file.metadata, len(self.statement.box))
-        self.neurons, self.atoms = hints.neurons.copy(), hints.atoms.copy()
-        self.products, self.schedule = hints.products.copy(), hints.schedule
+        self.schedule = hints.schedule
+        for table in ALL_TABLES:
+            setattr(self, table, getattr(hints, table).copy())
 
     def to_bytes(self) -> bytes:
         network = Network(tuple(map(Layer, map(csr_array, self.weights), self.biases)))
-        hints = Certificate(self.neurons, self.atoms, self.products, self.schedule)
+        hints = Certificate(**{table: getattr(self, table) for table in ALL_TABLES}, schedule=self.schedule)
         metadata = to_metadata(self.statement, self.formula) | hints.to_metadata()
         return serialise(network, metadata, layout=self.layout)
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from polyrelu.analysis.forecast import Conditions
-from polyrelu.analysis.sampled import Sampled
+from polyrelu.analysis.sampled import sampled
 from polyrelu.analysis.scheduled import Scheduled
 from polyrelu.analysis.target import Target
 from polyrelu.analysis.values import Evaluator
@@ -50,7 +50,7 @@ def test_sensitivities_match_differences():
 
 
 def test_a_sampled_forecast_finds_ranges_sensitivities_and_the_residual():
-    forecast = Sampled(NESTED, target("3*(x^2 + y)^2 + x + x*y/100"), thorough=True)
+    forecast = sampled(NESTED, target("3*(x^2 + y)^2 + x + x*y/100"), thorough=True)
     assert forecast.residual == pytest.approx([0.01])
     assert forecast.rows.toarray().max(0) == pytest.approx([12, 3])
     spans, errors = forecast.forward(Conditions(lambda *_: 1e-4, 0.0, {2: (-1.5, 0.0)}))

@@ -8,7 +8,7 @@ from support import CASES, python
 import polyrelu
 from polyrelu import search
 from polyrelu.driver import proving
-from polyrelu.search.corridor import bends, fewest_pieces
+from polyrelu.search.curves.corridor import bends, fewest_pieces
 from polyrelu_runtime import verify
 
 
@@ -21,17 +21,17 @@ def kinds(model):
     return [atom.kind for atom in model.compiled.stages["square"].graph.atoms]
 
 
-@pytest.mark.parametrize(("tolerance", "count"), [(0.0101, 8), (0.001, 23), (0.51, 1)])
+@pytest.mark.parametrize(("tolerance", "count"), [(0.0101, 5), (0.001, 12), (0.51, 1)])
 def test_a_parabola_takes_the_fewest_pieces_that_theory_allows(tolerance, count):
-    x = np.linspace(-1, 1, 2001)  # a piece of width w errs by w²/8
-    assert len(fewest_pieces(x, x * x, tolerance)) == count
+    x = np.linspace(0, 1, 2001)  # a piece of width w errs by w²/8, and the first, flat one by w²/2
+    assert len(fewest_pieces(x, x * x, np.full_like(x, tolerance), tolerance)) == count
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_broken_line_stays_in_its_corridor(seed):
     x = np.linspace(-1, 1, 3001)
     y = np.polynomial.Chebyshev(np.random.default_rng(seed).normal(size=7))(x)
-    pieces = fewest_pieces(x, y, 0.01)
+    pieces = fewest_pieces(x, y, np.full_like(x, 0.01), y[0])
     line = pieces[0][0] * x + pieces[0][1] + sum(turn * np.maximum(x - at, 0) for at, turn in bends(pieces))
     assert abs(line - y).max() <= 0.01001
 
@@ -44,8 +44,8 @@ def test_a_gentle_curve_becomes_one_layer_of_knots():
 
 
 def test_an_even_curve_shares_its_knots_between_both_sides():
-    even, shifted = (polyrelu.compile("x^8 - x^2", domain=box, eps=2e-3) for box in [(-1, 1), (-1, 1.01)])
-    assert even.size < 0.8 * shifted.size
+    even, skew = (polyrelu.compile(f"x^8 - x^2 + {c}*x^3", domain=(-1, 1.01), eps=2e-3) for c in (0, 0.05))
+    assert even.size < 0.8 * skew.size
 
 
 def test_a_separable_polynomial_gets_a_spline_for_each_variable():

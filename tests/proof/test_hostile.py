@@ -45,7 +45,7 @@ def with_nodes(nodes, model="linear-spline"):
     ("changes", "cause"),
     [
         ({"format": None}, "not written by polyrelu"),
-        ({"format": "2"}, "unknown model format"),
+        ({"format": "3"}, "unknown model format"),
         ({"statement": None}, "statement is malformed"),
         ({"polynomial": "[" * 100_000}, "polynomial is malformed"),
         ({"certificate": "null"}, "certificate is malformed"),

@@ -97,7 +97,7 @@ def test_every_bias_of_the_square_counts(layer, row):
         ({"atoms": [(0, 1e13)]}, "empty or too wide"),
         ({"atoms": [(-1e-6, 0.999)]}, OUT_OF_RANGE),
         ({"atoms": [(0.001, 1.001)]}, OUT_OF_RANGE),
-        ({"atoms": [(0, 1)]}, OUT_OF_RANGE),  # it leaves no room for the input's rounding
+        ({"atoms": [(0, 1)], "dtype": "float32"}, OUT_OF_RANGE),  # no room for the input's rounding
         ({"box": (0, 1.1)}, OUT_OF_RANGE),
         ({"box": (0, 1.1), "atoms": [(-1e-6, 1.2)]}, TOO_LOOSE),
         ({"variables": "x,y"}, "an input for each variable"),
@@ -319,10 +319,10 @@ def test_the_schedule_is_compared_with_the_polynomial_and_the_network():
     rejected(draft, TOO_LOOSE)
 
 
-def test_the_schedule_is_rational_and_has_every_output():
+def test_the_schedule_is_the_formula_and_has_every_output():
     draft = saved("zero")
     draft.schedule = Formula((Node("pi"),), (0,))
-    rejected(draft, "irrational")
+    rejected(draft, "the schedule is not the formula")
     draft.schedule = Formula((Node("const"),), (0, 0))
     rejected(draft, "wrong number of outputs")
 
@@ -380,4 +380,4 @@ def test_a_square_may_not_begin_while_an_atom_of_its_operand_is_unfinished():
     formula, box, hints = proof.problem.formula, proof.problem.box, proof.certificate
     slow = replace(proof.program, end=proof.program.end + proof.network.depth)
     with pytest.raises(ProofError, match="before its operand is finished"):
-        bound_by_schedule(slow, formula, box, hints.schedule, hints.products)
+        bound_by_schedule(slow, formula, box, hints)

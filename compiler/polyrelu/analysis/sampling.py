@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 STRIDES = np.array([-4, -1, 0, 1, 4])
 BATCH = 4000  # points scored at once
 FIRST_STEP = 0.5

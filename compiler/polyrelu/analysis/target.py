@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from polyrelu_runtime.errors import UnmetError
 from polyrelu_runtime.function import exact
 from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.intervals import Interval, enclose, fraction
 from polyrelu_runtime.function.problem import Box, Problem
 from polyrelu_runtime.proof.chebyshev import Terms, terms_of, to_chebyshev
 from polyrelu_runtime.proof.piecewise import rounded
@@ -27,7 +28,7 @@ SHORT_WORK, MOST_NODES, MOST_SERIES = 3e6, 40_000, 8000
 MOST_TERMS, MOST_TERMS_IF_QUADRATIC, MOST_TERMS_IF_WIDE, WIDE = 3000, 6000, 600, 10
 # The work of a longer expansion keeps in proportion to the input.
 LONG_WORK, LONG_WORK_PER_NODE, MOST_LONG_WORK = 1e6, 300, 3e7
-POINTS, POINTS_IF_LONG = 3000, 300
+POINTS, POINTS_IF_LONG, SHORT = 3000, 300, 1000
 CACHED_CELLS = 200_000  # terms times points, worked on at once
 # The hunt for the range.
 MOST_CLIMBED, CLIMBING_WORK, CLIMBING_ROUNDS, MOST_CLIMBING_INPUTS = 2e6, 4e9, 12, 1000
@@ -41,12 +42,12 @@ class Target:
 
     @staticmethod
     def part(formula: Formula, box: Box) -> Target:
-        """For a piece of a larger problem, which has no names of its own."""
-        variables, outputs = (tuple(map(str, range(len(each)))) for each in (box, formula.roots))
-        return Target(Problem(variables, box, outputs, formula), formula)
+        return Target(Problem.unnamed(formula, box), formula)
 
     def expansion(self, unit: bool, work: float) -> list[Terms] | None:
         """Each output's monomials, in the unit box's variables or the user's, or None past `work`."""
+        if not self.formula.is_rational:
+            return None
         allowance = exact.Allowance(work, exact.ring(len(self.box)))
         inputs = exact.unit_inputs(self.box, allowance.context) if unit else allowance.context.gens()
         try:
@@ -116,7 +117,9 @@ class Target:
 
     @cached_property
     def points(self) -> Floats:
-        return box_points(len(self.box), POINTS if self.series else POINTS_IF_LONG)
+        return box_points(
+            len(self.box), POINTS if self.series or len(self.formula.nodes) < SHORT else POINTS_IF_LONG
+        )
 
     @cached_property
     def values(self) -> Floats:
@@ -139,8 +142,16 @@ class Target:
         per_round = 10 * d * outputs * (nodes + 5 * (d + outputs)) + 2000 * nodes
         rounds = min(int(CLIMBING_WORK / per_round), CLIMBING_ROUNDS)
         extremes = climb(height, extremes, rounds if d <= MOST_CLIMBING_INPUTS else 0)
-        ends = [exact.evaluate(self.formula, self._in_box(u))[k % outputs] for k, u in enumerate(extremes.T)]
-        return [float(abs(a - b) / 2) or 1.0 for a, b in zip(ends[:outputs], ends[outputs:], strict=True)]
+        ends = [self._exactly(point)[k % outputs] for k, point in enumerate(extremes.T)]
+        gaps = (most[0] - least[1] for most, least in zip(ends[:outputs], ends[outputs:], strict=True))
+        return [max(float(gap / 2), 0.0) or 1.0 for gap in gaps]
+
+    def _exactly(self, point: Sequence[float]) -> list[tuple[Fraction, Fraction]]:
+        """Each output's least and greatest possible value. They differ by far less than a float can show."""
+        if self.formula.is_rational:
+            return [(value, value) for value in exact.evaluate(self.formula, self._in_box(point))]
+        values = enclose(self.formula, list(map(Interval.point, self._in_box(point))))
+        return [(fraction(value.lo), fraction(value.hi)) for value in values]
 
     def _in_box(self, point: Sequence[float]) -> list[Fraction]:
         return [(lo + hi + (hi - lo) * Fraction(u)) / 2 for (lo, hi), u in zip(self.box, point, strict=True)]

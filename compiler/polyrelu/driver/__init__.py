@@ -16,8 +16,9 @@ from polyrelu_runtime.proof import Proof
 
 from .. import passes
 from ..analysis.target import Target
+from ..ir.errors import CandidateError
 from ..options import Options
-from ..passes.attempt import CandidateError, Request
+from ..passes.attempt import Request
 from ..passes.lower import lower
 from ..search.ranking import Progress, quiet
 from ..search.settings import Finals

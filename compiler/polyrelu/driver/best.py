@@ -10,18 +10,18 @@ from typing import cast
 import numpy as np
 
 from polyrelu_runtime.errors import ProofError
-from polyrelu_runtime.proof import Proof
 from polyrelu_runtime.proof.program import RangeError
 
 from .. import passes, search
-from ..analysis.sampling import Floats
+from ..ir.errors import CandidateError
 from ..ir.plan import Plan
-from ..passes.attempt import Attempt, CandidateError, Request
+from ..passes.attempt import Request
 from ..passes.hints import asked_spans
 from ..search.contender import Contender
 from ..search.ranking import Progress, Ranking
 from ..search.settings import Finals
 from ..views.table import Table
+from .misses import Miss
 from .proving import Built
 from .strategy import Strategy
 
@@ -56,7 +56,8 @@ class Best(Strategy):
                 break
             if optional and large and turn >= Finals.TURNS_IF_LARGE:
                 break
-            if optional and dtype in self.nearest and self.excess(self.nearest[dtype]) > Finals.HOPELESS:
+            hopeless = Finals.HOPELESS_BY_PARTS if contender.program.inners else Finals.HOPELESS
+            if optional and dtype in self.nearest and self.excess(self.nearest[dtype]) > hopeless:
                 break
             try:
                 accepted.append(built := self._certify(contender, dtype, ceiling))
@@ -70,28 +71,33 @@ class Best(Strategy):
     def _certify(self, contender: Contender, dtype: str, ceiling: float) -> Built:
         """Budget it, and again with what the checker says, until it is accepted or hopeless."""
         contender.refine()
-        attempt = replace(contender.attempt, dtype=dtype, like=contender.plan)
-        room = self.request.room(dtype, self.request.forecast(contender.program, True).residual)
-        least = room * (Finals.LEAST_ROOM if ceiling == inf else Finals.LEAST_ROOM_IF_OPTIONAL)
+        attempt, stages = replace(contender.attempt, dtype=dtype, like=contender.plan), contender.stages
+        redo, longest = "budget", max(map(len, contender.program.forms))
+        if dtype == "float32" and longest > Finals.LONG_SUM:
+            attempt, redo = replace(attempt, short_sums=True, like=None), "square"
+        least = attempt.allowed(contender.program)
+        least *= Finals.LEAST_ROOM if ceiling == inf else Finals.LEAST_ROOM_IF_OPTIONAL
         for _ in range(Finals.MOST_BUDGETS):
-            stages = passes.run(attempt, "budget", passes.before("budget", contender.stages))
+            stages, redo = passes.run(attempt, "budget", passes.before(redo, stages)), "budget"
             plan = self._admitted(cast(Plan, stages["budget"].graph), ceiling)
             self.progress(f"proving in {dtype}", int(plan.cost.size))
             try:
                 built = self.build(attempt, stages)
             except RangeError as fault:
-                attempt = replace(
-                    attempt, like=plan, widened={**attempt.widened, **asked_spans(plan, fault.needed)}
-                )
+                widened = {**attempt.widened, **asked_spans(plan, fault.needed)}
+                attempt = replace(attempt, like=plan, widened=widened)
                 continue
             if built.meets_tolerance:
                 return built
-            allowance = self._left_for_squares(attempt, plan, built.proof, room)
-            if not np.all(allowance >= least):
+            miss = Miss(attempt, plan, built.proof)
+            if other := miss.with_short_sums() or miss.with_tighter_splines():
+                attempt, redo = other, "square"
+            elif np.all((allowance := miss.left_for_squares()) >= least):
+                attempt = replace(attempt, like=plan, allowance=allowance)
+            else:
                 raise CandidateError(
                     f"its bound is {self.excess(built.proof.proven):.3g} times the tolerance"
                 )
-            attempt = replace(attempt, like=plan, allowance=allowance)
         raise CandidateError(f"{Finals.MOST_BUDGETS} budgets did not satisfy the checker")
 
     def _admitted(self, plan: Plan, ceiling: float) -> Plan:
@@ -100,19 +106,6 @@ class Best(Strategy):
         if plan.cost.size > ceiling and self.nearest:  # the first is built anyway, to learn what can be met
             raise CandidateError("rounding would cost too much size")
         return plan
-
-    def _left_for_squares(self, attempt: Attempt, plan: Plan, proof: Proof, room: Floats) -> Floats:
-        """A new allowance for each output, from how far the proof was above the forecast."""
-        eps, forecast = self.request.eps, np.array(plan.errors)
-        drift, free = np.subtract(proof.proven, proof.fit), Finals.AIM * eps - proof.fit
-        if attempt.dtype == "float64" and self.request.accuracy > Finals.FLOAT64_ROUNDS:
-            left = free * forecast / drift  # the forecast was low by a factor
-        else:
-            left = free - Finals.ROUNDING_GROWTH * (drift - forecast)
-        left = np.minimum(left, Finals.LEAST_CUT * forecast)
-        if plan.cost.size > Finals.LARGE:
-            left *= Finals.MARGIN_IF_LARGE
-        return np.where(proof.proven > eps, left, room if attempt.allowance is None else attempt.allowance)
 
     def account(self, winner: Built | None) -> list[str]:
         rows = [

@@ -9,7 +9,8 @@ import numpy as np
 from polyrelu_runtime.errors import ProofError
 
 from ..gadgets.lane import MOST_LEVELS
-from ..passes.attempt import Attempt, CandidateError, Request
+from ..ir.errors import CandidateError
+from ..passes.attempt import Attempt, Request
 from ..search import textbook
 from ..search.ranking import Progress
 from .proving import Built

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from polyrelu_runtime.function.problem import Box
 
 from .schedule import Schedule
@@ -47,13 +50,32 @@ class Atom(NamedTuple):
 
 
 class Product(NamedTuple):
-    """The schedule's `node`, a·b, includes weight·value, where the value is (left·a + right·b)²."""
+    """The schedule's `node`, a·b, includes weight·value, where the value is (left·a + right·b)².
+
+    For a maximum or a norm, the value is a knot, and `left` the factor on its operand.
+    """
 
     node: int
     value: int
     weight: float
     left: float
     right: float
+
+
+class Inner(NamedTuple):
+    """A program for some parts of the schedule that have the same operands: an output for each of `nodes`.
+
+    Its box is their ranges. On each small box, `miss` has each output's error with exact squares, and `slope`
+    how a curve passes on its operand's error. Its forms have their extremes among `points`, or near them.
+    Once it is written into a larger program, `values` has the places there of its squares and knots.
+    """
+
+    nodes: tuple[int, ...]
+    program: Program
+    points: NDArray[np.float64]
+    miss: NDArray[np.float64]
+    slope: NDArray[np.float64] | float = 0.0
+    values: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +87,8 @@ class Program:
     outputs: tuple[Form, ...]
     schedule: Schedule | None = None
     products: tuple[Product, ...] = ()
+    inners: tuple[Inner, ...] = ()
+    subtotals: frozenset[int] = frozenset()  # sums that must have a neuron of their own
 
     @property
     def inputs(self) -> int:
@@ -118,13 +142,20 @@ class Program:
             self,
             atoms=tuple(atom._replace(form=moved(atom.form)) for atom in kept),
             outputs=tuple(map(moved, self.outputs if outputs is None else outputs)),
+            subtotals=frozenset(place[value] for value in self.subtotals if value in place),
             products=tuple(row._replace(value=place[row.value]) for row in self.products),
+            inners=tuple(
+                each._replace(values=tuple(map(place.__getitem__, each.values))) for each in self.inners
+            ),
         )
 
     def pruned(self) -> Program:
         """Without the atoms that neither an output nor the schedule needs."""
         read = [value for form in self.outputs for value in form]
-        return self.reordered(self.needed_by([*read, *(row.value for row in self.products)]))
+        read += [row.value for row in self.products] + [
+            value for each in self.inners for value in each.values
+        ]
+        return self.reordered(self.needed_by(read))
 
 
 class Draft:
@@ -144,6 +175,13 @@ class Draft:
         """An input in the user's units."""
         lo, hi = self.box[position]
         return combine((float((hi - lo) / 2), {position: 1.0}), (float((hi + lo) / 2), {ONE: 1.0}))
+
+    def include(self, program: Program, inputs: Sequence[Form], origin: int | None = None) -> list[Form]:
+        """Another program's atoms, in order, with these forms for its scaled inputs. Returns its outputs."""
+        forms = dict(enumerate(inputs))
+        for value, atom in program.numbered.items():
+            forms[value] = {self.add(atom.kind, substitute(atom.form, forms), origin): 1.0}
+        return [substitute(form, forms) for form in program.outputs]
 
     def finish(self, outputs: Iterable[Form]) -> Program:
         return Program(self.box, tuple(self.atoms), tuple(outputs)).pruned()

@@ -13,10 +13,10 @@ from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.limits import MAX_DEPTH, MAX_NONZEROS
 
 from ..ir.circuit import NODE, Circuit, Op
+from ..ir.errors import CandidateError
 from ..ir.gadget import Wiring
 from ..ir.plan import CLAMP_LAYERS, Plan
 from ..ir.program import ONE, Form, combine, substitute, unit_scale
-from .attempt import CandidateError
 from .hints import hints
 
 

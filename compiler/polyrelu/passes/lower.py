@@ -8,9 +8,8 @@ from polyrelu_runtime.function.problem import Problem
 
 
 def lower(problem: Problem) -> Formula:
-    """Leaves input, const, scale, add and mul nodes, as the user wrote them.
+    """An input that the box pins becomes a constant. In a polynomial, irrational constants become rationals.
 
-    An irrational constant becomes a rational, and so does an input that the box pins. The checker
-    does the same for itself, and counts the difference in the bound.
+    The checker does the same for itself, and counts the difference in the bound.
     """
     return rationalise(problem.formula, problem.box)[0]

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from . import algebraic, fitting, splines
+from . import algebraic, fitting, formulas, splines
 from .contender import Proposer
 
 # By the effort that adds them.
 PROPOSERS: tuple[tuple[Proposer, ...], ...] = (
-    (algebraic.propose,),
-    (splines.propose, fitting.propose),
+    (algebraic.propose, formulas.propose),
+    (formulas.one_variable, splines.propose, fitting.propose),
     (partial(fitting.propose, effort=8),),
 )

@@ -15,9 +15,10 @@ from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
 from polyrelu_runtime.proof.subdivision import Series, negligible
 
+from ..ir.errors import CandidateError
 from ..ir.schedule import Schedule
 from ..passes import orders
-from ..passes.attempt import Candidate, CandidateError, Request
+from ..passes.attempt import Candidate, Request
 from ..passes.square.products import product_by_product
 from ..passes.square.quadratic import lazily
 from .contender import Contender
@@ -28,6 +29,8 @@ Ordering = Callable[[Formula], Schedule]
 
 def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
     target = request.target
+    if not target.formula.is_rational:
+        return
     if target.monomials and all(
         sum(map(abs, terms.values())) <= fmpq(eps)
         for terms, eps in zip(target.monomials, request.eps, strict=True)

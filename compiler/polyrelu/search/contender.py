@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import cast
 
 from .. import passes
+from ..ir.errors import CandidateError
 from ..ir.plan import UNREACHABLE, Cost, Plan
 from ..ir.program import Program
-from ..passes.attempt import Attempt, Candidate, CandidateError, Request
+from ..passes.attempt import Attempt, Candidate, Request
 
 
 class Contender:

@@ -10,6 +10,7 @@ from operator import attrgetter
 from numpy.linalg import LinAlgError
 
 from .. import passes
+from ..ir.listing import bare
 from ..ir.program import Program
 from ..passes.attempt import Attempt, Candidate, Request
 from .contender import Contender, Proposer
@@ -38,7 +39,7 @@ class Ranking:
         for propose in proposers:
             try:
                 for candidate in propose(self.request, self.ranked):
-                    self._enter(candidate)
+                    self.enter(candidate)
                     self.progress(candidate.name, int(self.ranked[0].cost.size) if self.ranked else None)
             except (ArithmeticError, LinAlgError) as fault:  # another proposer may still have an answer
                 warnings.warn(f"a proposer of polyrelu's failed: {fault!r}", RuntimeWarning, stacklevel=1)
@@ -54,19 +55,20 @@ class Ranking:
         self.ranked[:] = sorted((each for each in self.ranked if each.plan), key=RANK)
         return sorted((each for each in contenders if each.plan), key=RANK)
 
-    def _enter(self, candidate: Candidate) -> None:
+    def enter(self, candidate: Candidate) -> Contender:
         lowered = passes.before("schedule", self.everyone[0].stages) if self.everyone else {}
         contender = Contender(Attempt(self.request, candidate), lowered)
         self.everyone.append(contender)
         contender.advance("lower")
         if (
             contender.advance("schedule")
-            and self._is_new(contender, (contender.stages["schedule"].graph, candidate.squaring))
+            and self._is_new(contender, (bare(contender.stages["schedule"].graph), candidate.squaring))
             and contender.advance("square")
             and self._is_new(contender, _fingerprint(contender.program))
             and contender.advance("budget")
         ):
             insort(self.ranked, contender, key=RANK)
+        return contender
 
     def _is_new(self, contender: Contender, key: Hashable) -> bool:
         if (first := self._seen.setdefault(key, contender)) is not contender:

@@ -12,6 +12,7 @@ class Finals:
     MOST_TURNS = 8  # while none is
     TURNS_IF_LARGE = 2  # for float32, with float64 to fall back on
     HOPELESS = 5  # times the tolerance: after such a bound in float32, no other candidate will do either
+    HOPELESS_BY_PARTS = 100  # forms of a formula differ far more in their rounding
     FLOAT32_PREMIUM = 1.25  # how much larger a float32 network may be and still be preferred
     FORECAST_MARGIN = 1.02  # float64 may itself come out a little above its forecast
 
@@ -22,7 +23,101 @@ class Finals:
     ROUNDING_GROWTH = 1.08  # longer lanes round more
     LEAST_CUT = 0.99  # or the same plan might come back
     MARGIN_IF_LARGE = 0.96  # a large network loses little by it, and takes long to prove again
+    SQUARES_GIVE = 0.3  # of their own error; past that, finer splines are the cheaper way
+    MUCH_ROUNDING = (0.35, 6)  # of the tolerance: where it pays, and suffices, to split long sums
+    LONG_SUM = 200  # terms, from which they are split in float32 without a first try
+    TIGHTEST = 0.1  # the least factor on a spline's error in one step
     LEAST_ROOM, LEAST_ROOM_IF_OPTIONAL = 0.02, 0.2  # of the first allowance, below which it gives up
+
+
+class Splines:
+    MOST_KNOTS = 1500  # in one spline; the checker's work is quadratic in them
+    POINTS_PER_PIECE = 20  # of a broken line's corridor
+    BETWEEN_POINTS = 0.994  # of the tolerance, so that the error stays within it between the samples too
+    FEW_PIECES = 60  # up to here one knot is worth a second try
+    STARTS = 3  # flat places from which a short broken line is tried
+    FLAT_END = 0.01  # of the steepest slope: such an end is a better start than any turning point
+    TIGHTEST, BISECTIONS = 0.7, 3  # the search for the least error that the same number of knots allows
+
+    SHARE = 0.8  # of the tolerance that a quadratic spline usually takes; the rest is for its lanes
+    QUADRATIC_KNOT = 4.2  # nonzeros: its own two, one in g, and one in φ or ψ or both
+    GATHERED_LANE = 5  # nonzeros, besides its levels
+    LONGEST_PIECE = 2.0  # in estimated pieces, so that the samples of one cannot step over a feature
+    END_WITHIN = 0.005  # of a piece's length
+    FAINT_BULGE = 0.02  # of the tolerance: such a piece is left straight, which may spare a lane
+    INNER_ANCHOR = 4  # how many times less rounding an anchor between the ends must bring, for its extra knot
+
+
+class Separable:
+    """Splines for the terms in one variable of a polynomial in several."""
+
+    DEGREES = (2, 3, 5)  # from which a variable's terms are taken out: all that are curved, or only the high
+    MOST_PARTS, LONGEST_REST = 64, 40  # curves, and terms that are left to squares
+    REST_SHARE = 1 / 3  # of the tolerance, when programs for those terms are compared
+    SHARES, SHARES_ALONE = (0.55, 0.7, 0.85), (0.99, 0.9, 0.75, 0.55)  # the rest is for lanes and rounding
+    FLOAT32 = 1e-5  # the accuracy down to which room is left for float32's rounding
+    HOPE = 0.85  # on an estimate, before it rules a candidate out
+    LARGEST = {2: 700, 3: 280}  # noqa: RUF012  # nonzeros, by order: an expansion's time is cubic in a square's knots
+
+
+class Folds:
+    SIZE, SIGN = 6, 8  # nonzeros: for |x - c|, and for giving an odd function its sign back
+    FEWEST_SPARED, LEAST_SHARE = 1.5, 0.1  # of the straight pieces, in number and as a share
+    ODD_WORTH, BETTER = 0.8, 1.05  # on what an odd fold spares, and what a later guess must spare to be tried
+    GUESSES = 2  # changes of sign nearest the middle, for each kind of symmetry
+    SAMPLES, STEPS, STEP = 48, 5, 1e-5  # of the refinement of a centre, with the step of its differences
+    MISMATCH = 0.05  # of the tolerance, between the two sides
+    NEAREST = 1e-12  # of the range: the grid's first point beside the centre
+    MARGIN = 0.05  # beyond the steepest and the flattest chord from the centre
+
+
+class Series:
+    """Polynomials that stand in for smooth curves."""
+
+    POINTS, HIGHEST = 96, 40  # of the interpolation, and the degree past which a spline is always better
+    SHARE = 0.03  # of the tolerance: the search drops more terms by itself
+    HOPE = 0.7  # on the size that the fewest squares would have at the full accuracy
+    FIT_GAINS = 0.6  # the least share of an algebraic program's size that a fit has been seen to reach
+
+
+class Formulas:
+    LARGEST_CURVE = 1500  # nodes; its table takes a time that grows with them
+    CURVE_STEPS = 2  # a curve costs about as much as a product's two squares
+    LONGEST_REGROUPED, MOST_REGROUPED = 1000, 200  # nodes as written, and terms when multiplied out
+    MOST_GROUPS, REGROUPING_WORK = 4, 50_000  # values whose every order is tried, and terms visited in all
+    FLOOR_SHARE = 0.03  # of the tolerance, for a^b where a is below its floor
+
+    # Ranges.
+    BOXES_PER_INPUT, BOX_WORK = 256, 1_000_000  # and the most nodes times boxes
+    SAMPLING_WORK, CLIMBING_ROUNDS = 2e6, 8
+    RELATIVE = 0.15  # a change by a factor of e counts as much as this share of the range
+    FAINTEST = 1e-7  # of a value's range, below which its relative changes are ignored
+    FIRST_SLACK = 1e-5  # of a curve's size, for the tables from which the first ranges are read
+    LONGEST_CLAIMED = 400  # nodes; a claim's proof evaluates the formula on hundreds of boxes
+    CLAIM_MARGIN, CALM = 0.02, 0.05  # the most that a claim adds to the operand's range, and to the curve's
+    CLAIM_WORK = 5000  # operations on intervals, for a claim that only tightens a range
+    LOOSE = 1.5  # times the curve's true range, from which a claim is worth its proof
+
+    # Curves.
+    POINTS_PER_CELL, LEAST_POINTS = 12, 400  # of a curve's grid, which follows its table
+    KINK_WIDTH = 1e-4  # a table's cell that is this narrow and has no series holds a kink
+    LOOSEST = 0.005  # of a curve's range, so that errors stay small enough to add up linearly
+    SLACK = 0.002  # of a curve's least tolerance, for its proof
+    FLOAT32_ROOM = 0.98  # of the tolerance; splines round more than the first guess allows
+    TURN = 9  # nonzeros in one rotation of a norm
+
+    # Candidates.
+    DIVISIONS, RUNNER_UP = 3, 1.25  # forms of the formula that are built, if this near the best estimate
+    FEW_CURVES = 6  # up to here, several tastes are tried, and squares are searched for
+    PLACES = 3  # options that are built for a formula's only curve
+    # Nonzeros that a layer of a curve costs in carriers: none of its own, a few, and ever more.
+    LAYER_PRICES_ALONE, LAYER_PRICES, LAYER_PRICES_IF_LIMITED = (0.3,), (0.5, 3), (10, 40, 1e6)
+    LAYER_PRICE_IF_MANY = 1
+
+    STAND_IN_SHARE = 0.04  # of the tolerance, for the series in a formula that is taken as a whole
+    MOST_WHOLE_TERMS = 800  # past this, the parts always win
+    FIT_GAINS = 0.55  # the least share of an algebraic program's size that a fit has been seen to reach
+    WHOLE_FINALISTS = 2
 
 
 class Algebra:

@@ -6,7 +6,7 @@ import base64
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -32,7 +32,20 @@ NEURON = np.dtype([("role", "i1"), ("sign", "i1"), ("group", "<i4"), ("shift", "
 # One row for each atom (square or knot), in program order: the range of its operand.
 ATOM = np.dtype([("lo", "<f8"), ("hi", "<f8")])
 # The schedule's product `node` = a*b is the sum over its rows of weight * (left*a + right*b)^2.
+# A maximum or a norm has a row for each of its knots, with the gain on that knot's operand as `left`.
 PRODUCT = np.dtype([("node", "<i4"), ("atom", "<i4"), ("weight", "<f8"), ("left", "<f8"), ("right", "<f8")])
+
+
+# A `node` of the schedule is a function of its rows' operands alone, to be proven to within about `slack`.
+PART = np.dtype([("node", "<i4"), ("operand", "<i4"), ("slack", "<f8")])
+# In a part, an atom or the result (-1) reads the constant (0), an operand (from 1), or an atom (after those).
+LINK = np.dtype([("node", "<i4"), ("reader", "<i4"), ("read", "<i4"), ("weight", "<f8")])
+CUT = np.dtype([("side", "<i2")])
+CLAIM = np.dtype([("node", "<i4"), ("lo", "<f8"), ("hi", "<f8")])
+REWRITE = np.dtype([("node", "<i4"), ("rule", "i1"), ("floor", "<f8")])
+TABLES = {"neurons": NEURON, "atoms": ATOM, "products": PRODUCT}
+SINCE_FORMAT_2 = {"parts": PART, "links": LINK, "cuts": CUT, "claims": CLAIM, "rewrites": REWRITE}
+MOST_CUTS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +56,16 @@ class Certificate:
     atoms: NDArray[np.void]
     products: NDArray[np.void]
     schedule: Formula | None = None
+    parts: NDArray[np.void] = field(default_factory=lambda: np.empty(0, PART))
+    links: NDArray[np.void] = field(default_factory=lambda: np.empty(0, LINK))
+    cuts: NDArray[np.void] = field(default_factory=lambda: np.empty(0, CUT))
+    claims: NDArray[np.void] = field(default_factory=lambda: np.empty(0, CLAIM))
+    rewrites: NDArray[np.void] = field(default_factory=lambda: np.empty(0, REWRITE))
 
     def to_metadata(self) -> dict[str, str]:
-        data = {
-            "neurons": _pack(self.neurons),
-            "atoms": _pack(self.atoms),
-            "products": _pack(self.products),
-            "schedule": self.schedule and self.schedule.to_json(),
-        }
+        names = [*TABLES, *(name for name in SINCE_FORMAT_2 if len(getattr(self, name)))]
+        data: dict[str, Any] = {name: _pack(getattr(self, name)) for name in names}
+        data["schedule"] = self.schedule and self.schedule.to_json()
         return {"polyrelu.certificate": json.dumps(data, separators=(",", ":"))}
 
 
@@ -59,12 +74,11 @@ def read_certificate(metadata: Mapping[str, str], variables: int, neurons: int =
     with reading("certificate"):
         data = parse(metadata["polyrelu.certificate"])
         schedule = None if data["schedule"] is None else Formula.from_json(data["schedule"], variables)
-        return Certificate(
-            _unpack(data["neurons"], NEURON, neurons),
-            _unpack(data["atoms"], ATOM, neurons),
-            _unpack(data["products"], PRODUCT, 4 * (neurons + len(schedule.nodes if schedule else ()))),
-            schedule,
-        )
+        size = neurons + len(schedule.nodes if schedule else ())
+        most = {"neurons": neurons, "atoms": neurons, "links": 64 * size, "cuts": MOST_CUTS}
+        rows = TABLES | {name: row for name, row in SINCE_FORMAT_2.items() if name in data}
+        tables = {name: _unpack(data[name], row, most.get(name, 4 * size)) for name, row in rows.items()}
+        return Certificate(**tables, schedule=schedule)
 
 
 def _pack(table: NDArray[np.void]) -> str:
@@ -80,6 +94,6 @@ def _unpack(text: str, row: np.dtype[Any], most: int) -> NDArray[np.void]:
     if not stream.eof or stream.unused_data:
         raise ValueError("a table is cut short, or is too long for the network")
     table = np.frombuffer(raw, row)
-    if not all(np.isfinite(table[field]).all() for field in row.names or ()):
+    if not all(np.isfinite(table[name]).all() for name in row.names or ()):
         raise ValueError("a hint is not finite")
     return table

@@ -12,12 +12,12 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from ..function.formula import Formula
 from ..function.problem import Box, Problem
 from ..limits import MAX_NUMBER_BITS, MAX_OUTPUTS, MAX_VARIABLES
 
-FORMAT = "1"
+FORMATS = ("1", "2")  # the second adds functions, and hints for them
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def to_metadata(statement: Statement, polynomial: Formula) -> dict[str, str]:
     """The polynomial has a key of its own, so that running a model need not read it."""
     data = vars(statement) | {"box": [[_text(lo), _text(hi)] for lo, hi in statement.box]}
     return {
-        "polyrelu.format": FORMAT,
+        "polyrelu.format": FORMATS[-1],
         "polyrelu.statement": json.dumps(data),
         "polyrelu.polynomial": json.dumps(polynomial.to_json(), separators=(",", ":")),
     }
@@ -69,8 +69,10 @@ def read_statement(metadata: Mapping[str, str]) -> Statement:
     version = metadata.get("polyrelu.format")
     if version is None:
         raise InputError("this ONNX file was not written by polyrelu: its metadata holds no claim")
-    if version != FORMAT:
-        raise InputError(f"unknown model format {version[:20]!r}; this polyrelu reads format {FORMAT}")
+    if version not in FORMATS:
+        raise InputError(
+            f"unknown model format {version[:20]!r}; this polyrelu reads formats {listing(FORMATS)}"
+        )
     with reading("statement"):
         data = parse(metadata["polyrelu.statement"])
         if unknown := data.keys() - {field.name for field in fields(Statement)}:

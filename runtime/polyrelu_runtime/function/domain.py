@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import ceil, floor
 
 from ..errors import InputError, listing
@@ -16,6 +16,7 @@ from .operations import ANY, OPERATIONS
 from .problem import Box, Problem
 
 WORK = 150_000  # operations on intervals after the first look at the whole box: a few seconds
+MOST_REFUTED = 40  # boxes
 FINEST = Fraction(1, 2**64)  # of a side, below which halving it again is of no use
 
 
@@ -27,21 +28,27 @@ def has_limits(op: str) -> bool:
     return row.domain != ANY or row.pole_at_zero or (row.phase is not None and row.image == ANY)
 
 
-@lru_cache(8)
-def require_defined(problem: Problem) -> None:
+def require_defined(problem: Problem, work: int = WORK) -> None:
     """Raises InputError, with the part and a point, unless every function's operands are allowed."""
+    if not problem.formula.is_rational:
+        _search(problem, work)
+
+
+@lru_cache(64)
+def _search(problem: Problem, work: int) -> None:
     limited = [k for k, node in enumerate(problem.formula.nodes) if has_limits(node.op)]
-    if not limited:
-        return
-    search = _Search(pruned(problem.formula.nodes, limited), problem)
-    pending = [problem.box]
+    search, pending = _Search(pruned(problem.formula.nodes, limited), problem, work), [problem.box]
     while pending:
         box = pending.pop()
-        if (doubt := search.first_doubt(box)) is not None:
-            search.refute(box)
-            for half in search.halves(box, doubt):
-                search.refute(half)  # or a search along the edge of a bad region might never step into it
-                pending.append(half)
+        if (doubt := search.first_doubt(box)) is None:
+            continue
+        if halves := search.halves(box, doubt):
+            pending += halves
+            continue
+        # The search may have run along the edge of a bad region, so the boxes beside its path are tried too.
+        for each in (problem.box, *pending[: min(MOST_REFUTED, work // len(search.formula.nodes))], box):
+            search.refute(each)
+        raise search.undecided(box, doubt)
 
 
 def _allowed(node: Node, operands: Sequence[Interval]) -> Interval | None:
@@ -55,9 +62,10 @@ def _allowed(node: Node, operands: Sequence[Interval]) -> Interval | None:
 
 
 class _Search:
-    def __init__(self, formula: Formula, problem: Problem) -> None:
+    def __init__(self, formula: Formula, problem: Problem, work: int) -> None:
         self.formula, self.problem = formula, problem
-        self.left = WORK + len(formula.nodes)
+        self.left = work + len(formula.nodes)
+        self._part = cache(lambda k: pruned(formula.nodes, [k]))
 
     def first_doubt(self, box: Box) -> int | None:
         """The first node that may be undefined in the box."""
@@ -79,9 +87,8 @@ class _Search:
 
     def _narrowed(self, k: int, values: Sequence[Interval], box: Box) -> Interval:
         """A node's range again, from its slopes: at the ends where it is monotone, and by the mean value."""
-        part, (lo, hi) = pruned(self.formula.nodes, [k]), (values[k].lo, values[k].hi)
-        inputs = [int(node.value) for node in part.nodes if node.op == "input"]
-        slopes = {i: slope for i in inputs if self.left > 0 and (slope := self._slope(k, i, values))}
+        part, (lo, hi) = self._part(k), (values[k].lo, values[k].hi)
+        slopes = {i: slope for i in self._inputs(k) if self.left > 0 and (slope := self._slope(k, i, values))}
         for sign in (1, -1):
             sides, change = [Interval.between(*side) for side in box], Interval.point(0)
             for i, slope in slopes.items():
@@ -112,7 +119,6 @@ class _Search:
         for point in ([_simplest(*side) for side in box], *zip(*box, strict=True)):
             values: list[Interval] = []
             sides = list(map(Interval.point, point))
-            self.left -= len(self.formula.nodes)
             for k, node in enumerate(self.formula.nodes):
                 operands = [values[a] for a in node.args]
                 if node.op in OPERATIONS and _allowed(node, operands) is None:
@@ -121,25 +127,25 @@ class _Search:
                     break
                 values.append(node.evaluate(sides, operands, Interval.point, on_intervals))
 
-    def halves(self, box: Box, doubt: int) -> Iterator[Box]:
-        """The box, cut across a side that the doubtful node depends on."""
-        part = pruned(self.formula.nodes, [doubt])
-        shares = {
-            i: (box[i][1] - box[i][0]) / (self.problem.box[i][1] - self.problem.box[i][0] or 1)
-            for i in (int(node.value) for node in part.nodes if node.op == "input")
-        }
-        wide = [i for i, share in shares.items() if share > FINEST]
-        if not wide or self.left < 0:
-            where = self._place(doubt, "near", [_simplest(*side) for side in box])
-            raise self._error(doubt, f"could not be shown to be defined and bounded{where}")
-        i = max(wide, key=shares.__getitem__)
+    def halves(self, box: Box, doubt: int) -> list[Box]:
+        """The box, cut across a side that the doubtful node depends on; nothing if the search must end."""
+        whole = self.problem.box
+        shares = {i: (box[i][1] - box[i][0]) / (whole[i][1] - whole[i][0] or 1) for i in self._inputs(doubt)}
+        i = max(shares, key=shares.__getitem__, default=None)
+        if i is None or shares[i] <= FINEST or self.left < 0:
+            return []
         middle = (box[i][0] + box[i][1]) / 2
-        for side in ((middle, box[i][1]), (box[i][0], middle)):
-            yield (*box[:i], side, *box[i + 1 :])
+        return [(*box[:i], side, *box[i + 1 :]) for side in ((middle, box[i][1]), (box[i][0], middle))]
+
+    def undecided(self, box: Box, doubt: int) -> InputError:
+        where = self._place(doubt, "near", [_simplest(*side) for side in box])
+        return self._error(doubt, f"could not be shown to be defined and bounded{where}")
+
+    def _inputs(self, k: int) -> list[int]:
+        return sorted(int(node.value) for node in self._part(k).nodes if node.op == "input")
 
     def _place(self, k: int, word: str, point: Sequence[Fraction]) -> str:
-        used = sorted(int(n.value) for n in pruned(self.formula.nodes, [k]).nodes if n.op == "input")
-        names = self.problem.variables
+        used, names = self._inputs(k), self.problem.variables
         return f" {word} {listing(f'{names[i]}={_shown(point[i])}' for i in used)}" if used else ""
 
     def _error(self, k: int, complaint: str) -> InputError:

@@ -301,12 +301,17 @@ def _rational_value(op: str, numbers: Sequence[Fraction]) -> Fraction | None:
     return None
 
 
-def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Formula:
+def places(nodes: Sequence[Node], roots: Sequence[int]) -> dict[int, int]:
+    """The nodes that these roots need, in order, each with its number among them."""
     live = set(roots)
     for k in reversed(range(len(nodes))):
         if k in live:
             live.update(nodes[k].args)
-    place = {old: new for new, old in enumerate(sorted(live))}
+    return {old: new for new, old in enumerate(sorted(live))}
+
+
+def pruned(nodes: Sequence[Node], roots: Sequence[int]) -> Formula:
+    place = places(nodes, roots)
     kept = (nodes[old] for old in place)
     renumbered = tuple(Node(op, tuple([place[a] for a in args]), value) for op, args, value in kept)
     return Formula(renumbered, tuple(place[root] for root in roots))

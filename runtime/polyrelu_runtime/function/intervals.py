@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
@@ -109,9 +110,9 @@ class Interval:
         holds_zero = first.lo <= 0 <= first.hi
         if row.pole_at_zero and holds_zero and not any(exponent.lo > 0 for exponent in rest):
             raise UndefinedError
-        ends = [{first.lo, first.hi}, *({other.lo, other.hi} for other in rest)]
-        if row.turns_at_zero and holds_zero:
-            ends[0].add(flint.fmpq(0))
+        ends = [{operand.lo, operand.hi} for operand in (first, *rest)]
+        for each in ends if row.turns_at_zero else ():
+            each.add(min(max(flint.fmpq(0), min(each)), max(each)))
         found = [_at(op, *corner) for corner in product(*ends)]
         if row.phase is not None:
             turns = first._multiples_of_pi(row.phase)
@@ -122,10 +123,16 @@ class Interval:
 
     def _multiples_of_pi(self, phase: Fraction) -> range:
         """Every whole k for which (k + phase)·π may lie in the interval."""
-        turns = self * Interval.pi().of("inverse") + Interval.point(-phase)
+        turns = self * _half_turns() + Interval.point(-phase)
         return range(int(turns.lo.ceil()), int(turns.hi.floor()) + 1)
 
 
+@cache
+def _half_turns() -> Interval:
+    return Interval.pi().of("inverse")
+
+
+@lru_cache(4096)
 def _at(op: str, *point: Any) -> Interval:
     """A function at one point: exactly, where that is rational."""
     if op in MAXIMA:

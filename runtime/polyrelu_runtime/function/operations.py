@@ -34,11 +34,14 @@ class Operation(NamedTuple):
 
 
 def _positive(t: Any) -> bool:
-    """Whether a ball, or the value of a series, is at least zero. If not, it is at most zero."""
+    """Whether a ball, or the value of a series, is above zero. If not, it is below zero or just zero.
+
+    A ball that only reaches zero decides nothing, or a cell and its centre could take different branches.
+    """
     value = t[0] if hasattr(t, "coeffs") else t
-    if not (value >= 0 or value <= 0):
+    if not (value > 0 or value < 0 or value.is_zero()):
         raise KinkError
-    return bool(value >= 0)
+    return bool(value > 0)
 
 
 def _max(a: Any, b: Any) -> Any:
@@ -104,6 +107,8 @@ OPERATIONS: dict[str, Operation] = {
                          lambda t: (t.of("sigmoid") * (-t).of("sigmoid"),), ANY, (0, 1)),
     "softplus": Operation(1, lambda np, t: np.logaddexp(0, t), _softplus, lambda t: (t.of("sigmoid"),),
                           ANY, POSITIVE),
+    "hypot": Operation(2, "hypot", lambda a, b: (a * a + b * b).sqrt(),
+                       lambda a, b: (a.between(-1, 1),) * 2, ANY, POSITIVE, turns_at_zero=True),
     "abs": Operation(1, "abs", lambda t: _max(t, -t), lambda t: (t.step() * 2 - 1,),
                      ANY, POSITIVE, turns_at_zero=True),
     "relu": Operation(1, lambda np, t: np.maximum(t, 0), lambda t: _max(t, 0 * t), lambda t: (t.step(),),

@@ -18,3 +18,9 @@ class Problem:
     box: Box
     outputs: tuple[str, ...]
     formula: Formula
+
+    @staticmethod
+    def unnamed(formula: Formula, box: Box) -> Problem:
+        """For a piece of a larger problem."""
+        variables = tuple(f"x{i}" for i in range(len(box)))
+        return Problem(variables, box, tuple(f"f{k}" for k in range(len(formula.roots))), formula)

@@ -14,6 +14,7 @@ from ..file.certificate import Certificate, read_certificate
 from ..file.network import Network
 from ..file.statement import Statement, read_problem, read_statement
 from ..files import PathLike
+from ..function.domain import require_defined
 from ..function.exact import TooLargeError, rationalise
 from ..function.formula import Formula, Node
 from ..function.intervals import fmpq
@@ -21,8 +22,10 @@ from ..function.problem import Problem
 from .arithmetic import EXACT, TINY, UP, Arithmetic, Floats, require
 from .expansion import bound_by_expansion
 from .layers import sweep
-from .program import SquareProgram
+from .program import RangeError, SquareProgram
 from .schedule import bound_by_schedule, distance
+
+HAIR = 2.0**-36
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,16 @@ def examine(file: modelfile.ModelFile, patience: int = 1) -> Proof:
         "the network does not have an input for each variable and an output for each formula",
     )
     certificate = read_certificate(file.metadata, len(problem.box), network.neurons)
-    return replace(prove(problem, statement, network, certificate, patience), layout=file.layout)
+    try:
+        proof = prove(problem, statement, network, certificate, patience)
+    except RangeError as fault:
+        # Another machine, or another release, may round a range a little wider. Any claims are sound.
+        claims = certificate.atoms.copy()
+        for atom in fault.needed:
+            lo, hi = claims[atom].tolist()
+            claims[atom] = (lo - HAIR * (abs(lo) + abs(hi)), hi + HAIR * (abs(lo) + abs(hi)))
+        proof = prove(problem, statement, network, replace(certificate, atoms=claims), patience)
+    return replace(proof, layout=file.layout)
 
 
 def prove(
@@ -84,20 +96,23 @@ def prove(
 ) -> Proof:
     """`examine` without the file. The compiler tries its drafts with this."""
     box, schedule = problem.box, certificate.schedule
-    polynomial, moved = rationalise(problem.formula, box)
-    require(polynomial.is_rational, "the formula is not a polynomial")
+    formula, moved = rationalise(problem.formula, box)
+    require(schedule or formula.is_rational, "the formula is not a polynomial, and it has no schedule")
+    require_defined(problem)
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
             program, _ = sweep(network, certificate, box, statement.clamp, Arithmetic.of(network.dtype))
             if schedule is None:
-                parts = bound_by_expansion(program, polynomial, box, statement.eps, patience)
+                parts = bound_by_expansion(
+                    program, formula, box, [eps / 200 for eps in statement.eps], patience
+                )
             else:
-                parts = bound_by_schedule(program, polynomial, box, schedule, certificate.products)
+                parts = bound_by_schedule(program, formula, box, certificate)
         fit = tuple((gap + shift) * UP for (gap, _), shift in zip(parts, moved, strict=True))
         proven = tuple((gap + drift) * UP + TINY for gap, (_, drift) in zip(fit, parts, strict=True))
         require(np.isfinite(proven).all(), "the proof overflows float64")
-        if schedule and not (network.size or any(moved)):
-            proven = _without_slack(proven, statement, polynomial)
+        if schedule and formula.is_rational and not (network.size or any(moved)):
+            proven = _without_slack(proven, statement, formula)
     except TooLargeError:
         raise ProofError("the proof takes more work than the checker allows") from None
     except (ArithmeticError, ValueError) as fault:  # only infinities and NaNs raise these
@@ -105,14 +120,14 @@ def prove(
     return Proof(problem, statement, network, certificate, program, fit, proven)
 
 
-def _without_slack(proven: tuple[float, ...], statement: Statement, polynomial: Formula) -> tuple[float, ...]:
+def _without_slack(proven: tuple[float, ...], statement: Statement, formula: Formula) -> tuple[float, ...]:
     """A network of zeros rounds nothing, so it can meet a claim exactly.
 
     Any other bound has slack enough to hold as a float64 and as the decimal that is printed for it.
     Here both readings are checked.
     """
     zero = Formula((Node("const"),), (0,) * len(proven))
-    claims = zip(proven, statement.bound, distance(polynomial, zero, statement.box), strict=True)
+    claims = zip(proven, statement.bound, distance(formula, zero, statement.box), strict=True)
     return tuple(
         min(found, claim) if size <= fmpq(min(Fraction(claim), Fraction(repr(claim)))) else found
         for found, claim, size in claims

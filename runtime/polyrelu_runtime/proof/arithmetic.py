@@ -11,6 +11,7 @@ from ..errors import ProofError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 ULP = 2.0**-52  # twice the relative error of one float64 operation
 UP = 1 + 2.0**-26  # outweighs the relative error of any sum of non-negative terms within the limits

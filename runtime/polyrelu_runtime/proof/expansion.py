@@ -10,6 +10,7 @@ polynomial are bounded over the box.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from heapq import heappop, heappush
 from math import fsum
 
@@ -29,16 +30,19 @@ MOST_KNOTS = 2_000
 
 
 def bound_by_expansion(
-    program: SquareProgram, polynomial: Formula, box: Box, eps: tuple[float, ...], patience: int
+    program: SquareProgram, polynomial: Formula, box: Box, slacks: Sequence[float], patience: int = 1
 ) -> list[tuple[float, float]]:
-    """For each output: the ideal program's distance from the polynomial, and the network's from that."""
+    """For each output: the ideal program's distance from the polynomial, and the network's from that.
+
+    The searches for each end within about its slack.
+    """
     require(program.knot.sum() <= MOST_KNOTS, f"the program has more than {MOST_KNOTS:,} knots")
     ideal = Ideal(program, patience)
     targets = ideal.allowance.expand(polynomial, unit_inputs(box, ideal.context))
     bounds = []
-    for k, (target, tolerance) in enumerate(zip(targets, eps, strict=True)):
+    for k, (target, wanted) in enumerate(zip(targets, slacks, strict=True)):
         row = program.atoms + k
-        slack = max(tolerance, 10 * float(program.noise[row])) / 200 / patience
+        slack = max(wanted, float(program.noise[row]) / 20) / patience
         lo, hi = ideal.bounder.span(terms_of(ideal.value(row) - target, ideal.allowance), slack)
         bounds.append((max(-lo, hi) * UP, ideal.drift(row, slack)))
     return bounds

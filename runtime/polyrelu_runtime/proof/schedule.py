@@ -1,152 +1,130 @@
-"""The second and third links, node by node, for programs too large to expand.
-
-The certificate's schedule is a polynomial that the network follows product by product. Each of its
-nodes gets a range, and a linear form in the program's symbols whose computed value is near the node's.
-"""
+"""A proof along a schedule: a formula that equals the claimed one, and that the network follows."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from math import fsum, inf, nextafter
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..function.exact import Allowance, MPoly, TooLargeError, afford, ring, unit_inputs
-from ..function.formula import ARITHMETIC, Formula
+from ..errors import InputError, ProofError
+from ..file.certificate import Certificate
+from ..function.domain import require_defined
+from ..function.exact import Allowance, MPoly, TooLargeError, differences, ring, unit_inputs
+from ..function.formula import Builder, Formula
 from ..function.intervals import fmpq
-from ..function.problem import Box
-from .arithmetic import TINY, UP, require
+from ..function.operations import MAXIMA
+from ..function.problem import Box, Problem
+from ..function.rewrites import Rewrite, rewritten
+from .arithmetic import UP, require
+from .parts import part
 from .program import RangeError, SquareProgram
+from .ranges import Part, Ranges, above
+from .walk import Row, Value, Walk
 
 EXPANSION_WORK = 6e7
-Weights = dict[int, Any]  # exact weights, by symbol
-
-
-class Value(NamedTuple):
-    """A node lies in [lo, hi]. Its form is computed to within `error`, from atoms done by layer `ready`."""
-
-    form: Weights
-    lo: float
-    hi: float
-    error: float
-    ready: int
-
-    @property
-    def reach(self) -> float:
-        return max(-self.lo, self.hi)
-
-
-def _above(number: Any) -> float:
-    return nextafter(int(number.p) / int(number.q), inf)
 
 
 def bound_by_schedule(
-    program: SquareProgram, polynomial: Formula, box: Box, schedule: Formula, products: NDArray[np.void]
+    program: SquareProgram, formula: Formula, box: Box, certificate: Certificate
 ) -> list[tuple[float, float]]:
-    """For each output: the schedule's distance from the polynomial, and the network's from the schedule."""
-    require(len(schedule.roots) == len(polynomial.roots), "the schedule has the wrong number of outputs")
-    squares = np.flatnonzero(~program.knot)
-    covered = len(squares) == program.atoms and np.array_equal(np.unique(products["atom"]), squares)
-    require(covered, "the certificate's products do not cover exactly the program's squares")
-    rows = defaultdict(list)
-    for node, *row in products.tolist():
-        rows[node].append(row)
-    walk, values, one = Walk(program, len(schedule.nodes)), list[Value](), fmpq(1)
-    for k, (op, args, number) in enumerate(schedule.nodes):
-        require(op in ARITHMETIC, "the schedule holds an irrational constant")
-        if op == "mul":
-            values.append(walk.product(values[args[0]], values[args[1]], rows.pop(k, ())))
-        elif op in ("scale", "add"):
-            values.append(walk.combine((fmpq(number) if op == "scale" else one, values[a]) for a in args))
-        else:
-            lo, hi = map(fmpq, box[int(number)] if op == "input" else (number, number))
-            form = {0: (lo + hi) / 2} | ({1 + int(number): (hi - lo) / 2} if op == "input" else {})
-            values.append(Value(form, -_above(-lo), _above(hi), 0.0, -1))
-    require(not rows, "the certificate has squares for a node that is not a product")
+    """For each output: the ideal program's distance from the formula, and the network's from that."""
+    schedule = certificate.schedule
+    assert schedule
+    require(len(schedule.roots) == len(formula.roots), "the schedule has the wrong number of outputs")
+    ranges = _ranges(schedule, box, certificate)
+    walk = Walk(program, len(schedule.nodes), ranges.boxes)
+    rows, links = _by_node(certificate.products), _by_node(certificate.links)
+    values: dict[int, Value] = {}
+    try:
+        for k in ranges.order:
+            operands = [values[a] for a in ranges.operands(k)]
+            if k in ranges.parts:
+                values[k] = part(walk, ranges, k, operands, links.pop(k, ()))
+            else:
+                values[k] = _value(walk, ranges, box, k, operands, rows)
+    except ArithmeticError:
+        if walk.needed:  # the first fault, from which errors may grow without end
+            raise RangeError(walk.needed) from None
+        raise
+    require(not rows and not links, "the certificate has atoms for a node that is not a product or a part")
+    require(len(walk.vouched) == program.atoms, "the certificate's nodes do not cover the program's atoms")
     if walk.needed:
         raise RangeError(walk.needed)
-    roots = enumerate((values[root] for root in schedule.roots), program.atoms)
-    drifts = [(root.error + walk.gap(row, root.form)) * UP for row, root in roots]
-    return list(zip(map(_above, distance(polynomial, schedule, box)), drifts, strict=True))
+
+    bounds, rewrites = [], [Rewrite(*row) for row in certificate.rewrites.tolist()]
+    gaps = distance(rewritten(formula, rewrites), schedule, box)
+    for row, (root, gap) in enumerate(zip(schedule.roots, gaps, strict=True), program.atoms):
+        total, ideal = values[root].error.max(1).tolist()
+        ideal = min(ideal, total)
+        bounds.append(((above(gap) + ideal) * UP, (total - ideal + walk.gap(row, values[root].form)) * UP))
+    return bounds
 
 
-class Walk:
-    def __init__(self, program: SquareProgram, nodes: int) -> None:
-        self.program = program
-        self.lane_error = (program.error + program.rounding).tolist()
-        squares = abs(program.claim).max(1) ** 2 + self.lane_error
-        self.magnitude = [1.0] * (1 + program.inputs) + squares.tolist()
-        self.needed: dict[int, tuple[float, float]] = {}
-        self.left = 5e6 + 20 * (program.forms.nnz + nodes)  # weights, with a long one counted as several
-
-    def combine(self, parts: Iterable[tuple[Any, Value]]) -> Value:
-        """Σ factor·value, for exact factors."""
-        form: Weights = defaultdict(int)
-        lo, hi, errors, ready = fmpq(0), fmpq(0), [TINY], -1
-        for factor, value in parts:
-            if factor:
-                for symbol, weight in value.form.items():
-                    form[symbol] += factor * weight
-                    self.left -= 1 + (form[symbol].height_bits() // 1024) ** 2
-                    afford(self.left >= 0)
-                a, b = factor * fmpq(value.lo), factor * fmpq(value.hi)
-                lo, hi, ready = lo + min(a, b), hi + max(a, b), max(ready, value.ready)
-                errors.append(_above(abs(factor)) * value.error)
-        return Value(form, -_above(-lo), _above(hi), fsum(errors) * UP, ready)
-
-    def gap(self, row: int, form: Weights) -> float:
-        """How far the computed value of a row may be from that of a form."""
-        self.left -= len(form) + int(self.program.forms.indptr[row + 1] - self.program.forms.indptr[row])
-        afford(self.left >= 0)
-        difference = defaultdict(int, form)
-        for symbol, weight in self.program.form(row):
-            difference[symbol] -= fmpq(weight)
-        sizes = (_above(abs(weight)) * self.magnitude[symbol] for symbol, weight in difference.items())
-        return (float(self.program.noise[row]) + fsum(sizes)) * UP
-
-    def product(self, a: Value, b: Value, rows: Sequence[Sequence[Any]]) -> Value:
-        """a·b as Σ weight·(left·a + right·b)², which must hold for the computed a and b too."""
-        form: Weights = defaultdict(int)
-        aa, ab, bb = fmpq(0), fmpq(-1), fmpq(0)  # what that sum leaves over a·b
-        errors, ready = [a.reach * b.error, b.reach * a.error, a.error * b.error, TINY], max(a.ready, b.ready)
-        for atom, *numbers in rows:
-            weight, left, right = map(fmpq, numbers)
-            operand = self.combine([(left, a), (right, b)])
-            require(
-                operand.ready < self.program.start[atom], "a square begins before its operand is finished"
-            )
-            gap = self.gap(atom, operand.form)
-            spread = (operand.error + gap) * UP
-            lo, hi = nextafter(operand.lo - spread, -inf), nextafter(operand.hi + spread, inf)
-            if not (self.program.claim[atom, 0] <= lo and hi <= self.program.claim[atom, 1]):
-                self.needed[atom] = (lo, hi)
-            errors.append(abs(numbers[0]) * (self.lane_error[atom] + 2 * max(-lo, hi) * gap))
-            form[1 + self.program.inputs + atom] += weight
-            aa, ab, bb = aa + weight * left**2, ab + 2 * weight * left * right, bb + weight * right**2
-            ready = max(ready, int(self.program.end[atom]))
-        if a is b:
-            aa, ab, bb = aa + ab + bb, fmpq(0), fmpq(0)
-        x, y = a.reach + a.error, b.reach + b.error
-        errors += [_above(abs(aa)) * x * x, _above(abs(ab)) * (x * y + TINY), _above(abs(bb)) * y * y]
-        corners = [fmpq(s) * fmpq(t) for s in (a.lo, a.hi) for t in (b.lo, b.hi)]
-        lo = -_above(-min(corners))
-        return Value(form, max(lo, 0.0) if a is b else lo, _above(max(corners)), fsum(errors) * UP, ready)
+def _by_node(table: Any) -> dict[int, list[Any]]:
+    rows = defaultdict(list)
+    for node, *row in table.tolist():
+        rows[node].append(tuple(row))
+    return rows
 
 
-def distance(polynomial: Formula, schedule: Formula, box: Box) -> list[Any]:
-    """For each output, an exact bound on |polynomial - schedule|: the sum of its terms' sizes."""
-    if polynomial == schedule:
+def _ranges(schedule: Formula, box: Box, certificate: Certificate) -> Ranges:
+    parts = {
+        node: Part(tuple(operand for operand, _ in rows), rows[0][1])
+        for node, rows in _by_node(certificate.parts).items()
+    }
+    claims = {node: (lo, hi) for node, lo, hi in certificate.claims.tolist()}
+    _require_defined(schedule, box, "schedule")
+    return Ranges(schedule, box, parts, certificate.cuts["side"].tolist(), claims)
+
+
+def _value(
+    walk: Walk, ranges: Ranges, box: Box, k: int, operands: Sequence[Value], rows: dict[int, list[Row]]
+) -> Value:
+    (op, _, number), span = ranges.formula.nodes[k], ranges.of[k]
+    if op == "input":
+        lo, hi = map(fmpq, box[int(number)])
+        return Value({0: (lo + hi) / 2, 1 + int(number): (hi - lo) / 2}, span, walk.exact)
+    if op == "const":
+        return Value({0: fmpq(number)}, span, walk.exact)
+    if op in ("scale", "add"):
+        factor = fmpq(number if op == "scale" else 1)
+        return walk.linear([(factor, operand) for operand in operands], span)
+    if op == "mul":
+        return walk.product(operands[0], operands[1], rows.pop(k, ()), span)
+    if op in MAXIMA and k in rows:
+        return walk.maximum(op, operands[0], operands[-1], rows.pop(k), span)
+    if op == "hypot" and k in rows:
+        return walk.norm(operands[0], operands[1], rows.pop(k), span)
+    return walk.dropped(span, constant=not ranges.formula.varies[k])
+
+
+def _require_defined(formula: Formula, box: Box, name: str) -> None:
+    try:
+        require_defined(Problem.unnamed(formula, box))
+    except InputError as fault:
+        raise ProofError(f"in the certificate's {name}, {str(fault).partition(';')[0]}") from None
+
+
+def distance(formula: Formula, schedule: Formula, box: Box) -> list[Any]:
+    """For each output, an exact bound on |formula - schedule|, where the schedule is defined.
+
+    For two polynomials it is the sum of the sizes of their difference's terms. Any others must be equal.
+    """
+    if not formula.is_rational:
+        _require_defined(formula, box, "rewritten formula")
+    if formula == schedule or _written_alike(formula, schedule):
         return [fmpq(0)] * len(schedule.roots)
+    if not (formula.is_rational and schedule.is_rational):
+        gaps = differences(formula, schedule, len(box), EXPANSION_WORK)
+        require(all(gap.is_zero() for gap in gaps), "the schedule is not the formula")
+        return [fmpq(0)] * len(gaps)
     context = ring(len(box))
 
     def sizes(inputs: Sequence[MPoly], work: float) -> list[Any]:
         """The inputs must cover the box as the ring's variables range over [-1, 1]."""
         allowance = Allowance(work, context)
-        wanted, got = (allowance.expand(p, inputs) for p in (polynomial, schedule))
+        wanted, got = (allowance.expand(p, inputs) for p in (formula, schedule))
         found = []
         for p, q in zip(wanted, got, strict=True):
             allowance.spend(4 * len(difference := allowance.add(p, -q)))
@@ -157,3 +135,12 @@ def distance(polynomial: Formula, schedule: Formula, box: Box) -> list[Any]:
         with suppress(TooLargeError):  # tighter, but moving the origin can multiply the terms
             return sizes(unit_inputs(box, context), EXPANSION_WORK / 20)
     return sizes([context.gen(i) * fmpq(max(-lo, hi)) for i, (lo, hi) in enumerate(box)], EXPANSION_WORK)
+
+
+def _written_alike(a: Formula, b: Formula) -> bool:
+    """But for the order in which their nodes are listed."""
+    if len(a.nodes) != len(b.nodes):
+        return False
+    build = Builder()
+    made_a, made_b = build.copy(a), build.copy(b)
+    return all(made_a[p] == made_b[q] for p, q in zip(a.roots, b.roots, strict=True))

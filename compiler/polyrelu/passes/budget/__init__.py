@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...analysis.sampling import Floats
+from ...ir.errors import CandidateError
 from ...ir.gadget import Gadget
 from ...ir.plan import CLAMP_LAYERS, Limits, Plan
 from ...ir.program import Program
-from ..attempt import Attempt, CandidateError
+from ..attempt import Attempt
 from .planner import Planner
 from .routing import Router
 

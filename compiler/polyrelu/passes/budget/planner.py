@@ -11,10 +11,11 @@ from ...analysis.forecast import Conditions, ErrorOf, Outcome
 from ...gadgets import knot
 from ...gadgets.design import Design, Operand
 from ...gadgets.menu import Menu, Wanted, menu, octave, typical
+from ...ir.errors import CandidateError
 from ...ir.gadget import Gadget
 from ...ir.plan import Limits, Plan, Routing
 from ...ir.program import Program, Span, unit_scale, variable_part
-from ..attempt import Attempt, CandidateError, roundoff
+from ..attempt import Attempt, roundoff
 from .allocation import allocate, prices
 from .routing import Router, raw_biases
 
@@ -30,8 +31,7 @@ class Planner:
         request = attempt.request
         self.program, self.attempt, self.options = program, attempt, request.options
         self.forecast = forecast = request.forecast(program, attempt.thorough)
-        room = request.room(attempt.dtype, forecast.residual)
-        self.allowance = room if attempt.allowance is None else attempt.allowance
+        self.allowance = attempt.allowed(program)
         if not np.all(self.allowance > 0):
             raise CandidateError("it misses the tolerance even with exact squares")
         self.peers = Counter(program.generations[value] for value in forecast.squares)

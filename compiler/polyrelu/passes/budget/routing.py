@@ -71,8 +71,8 @@ class Router:
         return not weights.keys() <= self.taps.keys() or len({w > 0 for w in weights.values()}) > 1
 
     def waiting(self) -> Routing:
-        """Nothing is gathered, and every value is carried until it is read."""
-        return Routing(held=frozenset([*range(self.inputs), *self.sums]))
+        """Only subtotals are gathered, and every value is carried until it is read."""
+        return Routing(self.program.subtotals, frozenset([*range(self.inputs), *self.sums]))
 
     def time(self, routing: Routing) -> Timing:
         return _Tally(self, routing).timing()
@@ -82,7 +82,7 @@ class Router:
         routing = start or self.waiting()
         if start is None and max_depth is None:
             long = (v for v, neurons in self.entrances.items() if neurons > 1 and len(self.reads[v]) >= LONG)
-            routing = routing._replace(gathered=frozenset(long))
+            routing = routing._replace(gathered=routing.gathered.union(long))
         timing, moves, in_vain = self.time(routing), list(self._moves() if trials else ()), 0
         for move in cycle(moves):
             if trials <= 0 or in_vain >= len(moves):
@@ -96,9 +96,10 @@ class Router:
 
     def _moves(self) -> Iterator[Move]:
         squares = self.program.values_of("square")
+        free = [v for v in self.sums if v not in self.program.subtotals]
         singly = [
-            ("inlined", [v for v in self.sums if all(read in self.taps for read in self.reads[v])]),
-            ("gathered", self.sums),
+            ("inlined", [v for v in free if all(read in self.taps for read in self.reads[v])]),
+            ("gathered", free),
             ("held", [*range(self.inputs), *self.sums]),
             ("gathered", squares),
         ]

@@ -7,7 +7,7 @@ and `descent.py` is one step.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import comb
+from math import ceil, comb
 
 from polyrelu_runtime.proof.subdivision import negligible
 
@@ -19,7 +19,7 @@ from .goal import Goal
 from .runs import Standings, fitted_programs
 
 
-def propose(request: Request, ranking: Sequence[Contender], effort: int = 1) -> Iterator[Candidate]:
+def propose(request: Request, ranking: Sequence[Contender], effort: float = 1) -> Iterator[Candidate]:
     """`effort` multiplies the work, and picks the seed."""
     target, inputs = request.target, len(request.target.box)
     if not target.series or not ranking or inputs > Fit.MOST_INPUTS or len(request.eps) > Fit.MOST_OUTPUTS:
@@ -37,5 +37,5 @@ def propose(request: Request, ranking: Sequence[Contender], effort: int = 1) -> 
         programs = [(entry.cost.size, entry.program) for entry in ranking if not entry.program.schedule]
         return Standings(excess_depth, size, programs)
 
-    for program in fitted_programs(goal, standings, effort, seed=effort):
+    for program in fitted_programs(goal, standings, effort, seed=ceil(effort)):
         yield Candidate.found("fitted", program)

@@ -9,15 +9,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..analysis.sampling import Floats
+from ...analysis.sampling import Floats
+from ...ir.errors import CandidateError
 
 Line = tuple[float, float]  # slope and intercept
+LATER = 1e-6  # of two points that graze a wall alike, the later is taken
 
 
 def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
     """The part of a convex set of lines, given by its corners, above (side 1) or below a point."""
     room = [side * (slope * x + intercept - y) for slope, intercept in lines]
-    if min(room) >= 0:
+    if min(room, default=0) >= 0:
         return lines
     kept = []
     for k, (slope, intercept) in enumerate(lines):
@@ -31,33 +33,34 @@ def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
     return kept
 
 
-def fewest_pieces(x: Floats, y: Floats, tolerance: float, level: float | None = None) -> list[Line]:
-    """The pieces, from left to right. With `level`, the first is flat at that height."""
+def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float) -> list[Line]:
+    """The pieces, from left to right. The first is flat, at this level."""
     steep = 4 * float(abs(np.diff(y) / np.diff(x)).max()) + 1
-    far = steep * float(abs(x).max()) + float(abs(y).max()) + 2 * tolerance
+    far = steep * float(abs(x).max()) + float(abs(y).max()) + 2 * float(tolerance.max())
     every = [(-steep, -far), (steep, -far), (steep, far), (-steep, far)]
-    xs, ys, pieces, start = x.tolist(), y.tolist(), [], 0
-    lines = every if level is None else [(0.0, level)]
+    xs, ys, rooms, pieces, start = x.tolist(), y.tolist(), tolerance.tolist(), [], 0
+    lines = [(0.0, level)]
     for k, (here, height) in enumerate(zip(xs, ys, strict=True)):
         for side in (1, -1):
-            while not (left := _clip(lines, here, height - side * tolerance, side)):
+            while not (left := _clip(lines, here, height - side * rooms[k], side)):
                 slope, intercept = line = max(lines, key=lambda line: side * (line[0] * here + line[1]))
                 pieces.append(line)
                 # The next piece crosses this one after it last grazes the far wall, and before it leaves.
-                inside = side * (slope * x[start : k + 1] + intercept - y[start : k + 1]) + tolerance
-                graze = start + int(
-                    np.argmax(inside[:-1] + 1e-6 * tolerance * np.arange(k - start) / (k - start))
-                )
-                leaves = xs[k - 1] + (here - xs[k - 1]) * max(inside[-2], 0) / (
-                    max(inside[-2], 0) - inside[-1]
-                )
+                seen = slice(start, k + 1)
+                inside = side * (slope * x[seen] + intercept - y[seen]) / tolerance[seen] + 1
+                graze = start + int(np.argmax(inside[:-1] + LATER * np.arange(k - start) / (k - start)))
+                before, after = max(inside[-2], 0) * rooms[k - 1], inside[-1] * rooms[k]
+                leaves = xs[k - 1] + (here - xs[k - 1]) * before / (before - after)
                 lines = _clip(every, leaves, slope * leaves + intercept, side)
                 lines = _clip(lines, xs[graze], slope * xs[graze] + intercept, -side)
                 for j in range(graze + 1, k + 1):
-                    lines = _clip(lines, xs[j], ys[j] + side * tolerance, -side)
+                    lines = _clip(lines, xs[j], ys[j] + side * rooms[j], -side)
+                if not lines:  # by rounding alone, since one line always serves
+                    rise = (height - slope * xs[k - 1] - intercept) / (here - xs[k - 1])
+                    lines = [(rise, height - rise * here)]
                 start = graze
                 if len(pieces) > len(xs):
-                    raise OverflowError("the samples are too far apart for the tolerance")
+                    raise CandidateError("the samples are too far apart for the tolerance")
             lines = left
     slope, intercept = np.mean(lines, 0).tolist()
     return [*pieces, (slope, intercept)]

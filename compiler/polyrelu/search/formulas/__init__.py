@@ -1,0 +1,81 @@
+"""Proposes programs that follow a formula's own structure, and so serve any formula.
+
+`forms.py` rewrites the formula, and `division.py` finds its curves and shares out the tolerance. Then
+`by_parts.py` and `whole.py` are two routes to a program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from math import inf
+
+from polyrelu_runtime.function.exact import Allowance, ring
+from polyrelu_runtime.function.intervals import fraction
+from polyrelu_runtime.proof.chebyshev import to_chebyshev
+
+from ...ir.errors import CandidateError
+from ...passes.attempt import Candidate, Request
+from ...passes.orders import chebyshev_tree, ordered
+from ..contender import Contender
+from ..settings import Formulas
+from .by_parts import ByParts, Taste
+from .division import Division
+from .forms import Variant, variants
+from .whole import as_a_whole
+
+
+def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
+    target = request.target
+    if target.formula.is_rational:
+        return
+    divisions = []
+    for variant in variants(target.formula, target.box, request.accuracy):
+        try:
+            divisions.append(Division(variant, request))
+        except CandidateError as fault:
+            yield Candidate.failed(f"by parts, {variant.name}", fault)
+    divisions.sort(key=lambda division: division.estimate)
+    for division in divisions[: Formulas.DIVISIONS]:
+        if not ranking or division.estimate <= Formulas.RUNNER_UP * divisions[0].estimate:
+            yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
+    if not divisions or not request.options.effort:
+        return
+    best, count = divisions[0], len(divisions[0].operands)
+    if 0 < count <= Formulas.FEW_CURVES:
+        yield ByParts(
+            best, Taste(_tastes(best)[0].layer_price, 0, request.options.effort**3 / count)
+        ).candidate()
+    if len(target.box) > 1:
+        for division in divisions:
+            try:
+                found = list(as_a_whole(division, ranking[0].cost.size if ranking else inf))
+            except CandidateError:
+                continue
+            yield from found
+            if found:
+                break
+
+
+def one_variable(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
+    """Splines for a polynomial in one variable, in the basis where its terms do not cancel."""
+    target = request.target
+    if len(target.box) == 1 and target.monomials and target.series:
+        exactly = (to_chebyshev(terms, Allowance(inf, ring(1))) for terms in target.monomials)
+        series = [{key: fraction(value) for key, value in terms.items()} for terms in exactly]
+        with suppress(CandidateError):
+            division = Division(
+                Variant("in Chebyshev's basis", ordered(series, chebyshev_tree, target.box), ()), request
+            )
+            yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
+
+
+def _tastes(division: Division) -> list[Taste]:
+    curves, limited = len(division.operands), division.request.options.max_depth
+    alone = len(division.flow.rules) == 1
+    tastes = [Taste(price) for price in (Formulas.LAYER_PRICES_ALONE if alone else Formulas.LAYER_PRICES)]
+    if curves > Formulas.FEW_CURVES:
+        tastes = [Taste(Formulas.LAYER_PRICE_IF_MANY)]
+    if curves == 1:
+        tastes += [Taste(tastes[0].layer_price, place) for place in range(1, Formulas.PLACES)]
+    return tastes + [Taste(price) for price in Formulas.LAYER_PRICES_IF_LIMITED if limited]

@@ -1,0 +1,109 @@
+"""A formula in one variable as Taylor models, with every function's values from Arb."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import lru_cache
+from math import fsum, inf
+from typing import Any, NamedTuple
+
+import flint
+import numpy as np
+
+from ..function.exact import afford
+from ..function.formula import Formula
+from ..function.intervals import PRECISION, Interval, UndefinedError, enclose, fmpq
+from ..function.operations import OPERATIONS, KinkError
+from .arithmetic import TINY, ULP, UP, Floats, require
+from .taylor import DEGREE, Model, greatest
+
+WORK = 1_500_000  # cells times nodes, for one table
+FINE_CELLS = 256  # over the whole range, from which the ranges of its parts are read
+
+
+class Table(NamedTuple):
+    """`model` is for the cells between its `ends`. `work` is what it took to make."""
+
+    ends: Floats
+    model: Model
+    work: int
+
+    def on(self, lo: Floats, hi: Floats) -> Model:
+        """The function on other cells, each of which lies within one of these."""
+        cell = np.clip(np.searchsorted(self.ends, lo, "right") - 1, 0, len(self.ends) - 2)
+        start, stop, terms = self.ends[cell], self.ends[cell + 1], self.model.terms[:, cell]
+        require(np.all((start <= lo) & (hi <= stop)), "a cell lies across two of its function's")
+        # Differences of ends lose nothing to the cells' distance from zero.
+        shift = np.stack([(lo - start) + (hi - stop), hi - lo]) / (stop - start)
+        line, found = Model(shift, np.full(len(lo), 4 * ULP)), Model.constant(terms[-1])
+        for k in reversed(range(DEGREE)):
+            found = found.times(line).plus(Model.constant(terms[k]))
+        return Model(found.terms, (found.rest + self.model.rest[cell]) * UP)
+
+    def ranges(self, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
+        """The function's range on each of some ranges within the table's."""
+        evenly = np.linspace(self.ends[0], self.ends[-1], FINE_CELLS + 1)[1:-1]
+        ends = np.unique(np.concatenate([self.ends, evenly, lo, hi]))
+        least, most = self.on(ends[:-1], ends[1:]).bounds()
+        return -greatest(ends, -least, lo, hi), greatest(ends, most, lo, hi)
+
+
+@lru_cache(1024)
+def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
+    """Halves cells until each remainder is within `slack`, or as small as float64 allows."""
+    require(lo < hi, "a curve's operand does not vary")
+    pending, ends, rows, rests, work = [(lo, hi)], [lo], [], [], 0
+    with flint.ctx.workprec(PRECISION):
+        while pending:
+            a, b = pending.pop()
+            work += len(formula.nodes) + 10
+            afford(work <= WORK)
+            terms, rest = _taylor(formula, a, b) or _rough(formula, a, b)
+            rounding, middle = ULP * fsum(map(abs, terms)), a / 2 + b / 2
+            if rest > slack + rounding and a < middle < b:
+                pending += [(middle, b), (a, middle)]
+            else:
+                require(rest < inf, "a function may be unbounded on the range that is proven for its operand")
+                ends.append(b)
+                rows.append(terms)
+                rests.append((rest + rounding) * UP + TINY)
+    return Table(np.array(ends), Model(np.array(rows).T, np.array(rests)), work)
+
+
+def _taylor(formula: Formula, lo: float, hi: float) -> tuple[list[float], float] | None:
+    """The series at the centre, and Lagrange's remainder. None at a kink, a root's zero or a pole."""
+    centre, radius = (flint.arb(lo) + hi) / 2, (flint.arb(hi) - lo) / 2
+    try:
+        over_cell = _series(formula, flint.arb(lo).union(hi), radius)
+        at_centre = _series(formula, centre, radius)[:-1]
+    except KinkError:
+        return None
+    rest = over_cell[-1].abs_upper() + sum(term.rad() for term in at_centre)
+    terms = [float(term.mid()) for term in at_centre]
+    return (terms, float(rest.abs_upper())) if np.isfinite([*terms, *map(float, over_cell)]).all() else None
+
+
+def _series(formula: Formula, start: Any, step: Any) -> list[Any]:
+    """The first terms in s of the formula at start + step·s."""
+
+    def series(*terms: Any) -> Any:
+        return flint.arb_series(list(terms), prec=DEGREE + 2)
+
+    def call(op: str, *operands: Any) -> Any:
+        found = OPERATIONS[op].exact(*operands) if operands else series(flint.arb.pi())
+        if not all(term.is_finite() for term in found.coeffs()):
+            raise KinkError  # a later factor of zero could hide it
+        return found
+
+    (found,) = formula.fold([series(start, step)], lambda value: series(flint.arb(fmpq(value))), call)
+    require(found.prec > DEGREE + 1, "FLINT's series have been cut short; restore flint.ctx.cap")
+    return [found[k] for k in range(DEGREE + 2)]
+
+
+def _rough(formula: Formula, lo: float, hi: float) -> tuple[list[float], float]:
+    """A constant, from interval arithmetic."""
+    with suppress(UndefinedError):
+        ball = enclose(formula, [Interval.between(lo, hi)])[0].ball()
+        if np.isfinite([level := float(ball.mid()), rest := float(ball.rad())]).all():
+            return [level, *[0.0] * DEGREE], rest
+    return [0.0] * (DEGREE + 1), inf
