@@ -130,13 +130,14 @@ def _written_unlike(a: Formula, b: Formula) -> list[int]:
 def _equal_at_random(pair: Sequence[Formula], inputs: int) -> list[bool]:
     """Compares each output at a random point, modulo a random prime, with random values for the functions.
 
-    All are fresh, so no file can aim at them. Within the limits a coefficient has under 2^60 bits, so under
-    2^-190 of these primes divide it; and a polynomial that is not zero modulo the prime vanishes at under
-    2^-240 of the points. Two calls get one value only if their operands pass this same test.
+    All are fresh, so no file can aim at them. Within the limits a coefficient has under 2^150 bits, so under
+    2^-350 of these primes divide it; and a polynomial that is not zero modulo the prime vanishes at under
+    2^-400 of the points. Two calls get one value only if their operands pass this same test, and there are
+    under 2^50 pairs of calls.
     """
     prime = 0
     while not flint.fmpz(prime).is_probable_prime():
-        prime = secrets.randbits(255) | 1 << 255
+        prime = secrets.randbits(511) | 1 << 511
     field = flint.fmpz_mod_ctx(prime)
     unknowns: dict[tuple[Any, ...], Any] = defaultdict(lambda: field(secrets.randbelow(prime)))
 

@@ -14,7 +14,7 @@ from hunt import worst_errors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mutation import sample
-from proof.support import CARRIER, handmade, knot, lane, saved, with_metadata
+from proof.support import CARRIER, TOO_MUCH, handmade, knot, lane, saved, with_metadata
 from scipy.sparse import csr_array
 
 from polyrelu.backend.onnx_file import serialise
@@ -29,7 +29,6 @@ from polyrelu_runtime.function.formula import Builder
 from polyrelu_runtime.function.notation import describe
 from polyrelu_runtime.proof import examine
 
-TOO_MUCH = "more work than the checker allows"
 LONG = f"{3**25000:x}/{5**17000:x}"  # just within the limit on numbers
 
 
@@ -128,7 +127,7 @@ def squarings(start, times):
         (
             [
                 ["const", "3/1"],
-                *(node for k in range(0, 80, 2) for node in (["mul", k, k], ["add", k + 1, 0])),
+                *(node for k in range(0, 44, 2) for node in (["mul", k, k], ["add", k + 1, 0])),
             ],
             TOO_MUCH,
         ),

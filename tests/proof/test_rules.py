@@ -5,8 +5,18 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hunt import worst_errors
-from proof.support import CARRIER, handmade, knot, lane, saved
+from proof.support import (
+    CARRIER,
+    OUT_OF_RANGE,
+    TOO_LOOSE,
+    claim,
+    false,
+    handmade,
+    knot,
+    lane,
+    rejected,
+    saved,
+)
 
 from polyrelu.frontend import read
 from polyrelu_runtime import ProofError, verify
@@ -15,25 +25,6 @@ from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.function.formula import Formula, Node
 from polyrelu_runtime.proof import examine
 from polyrelu_runtime.proof.schedule import bound_by_schedule
-
-TOO_LOOSE = "but only .* can be proven"
-OUT_OF_RANGE = "may leave the range"
-
-
-def rejected(draft, cause):
-    with pytest.raises(ProofError, match=cause):
-        verify(draft.to_bytes())
-
-
-def false(draft):
-    """The hunt finds a point that breaks the claim."""
-    errors = worst_errors(modelfile.read(draft.to_bytes()))
-    return any(error > bound for error, bound in zip(errors, draft.statement.bound, strict=True))
-
-
-def claim(draft, **changes):
-    draft.statement = replace(draft.statement, **changes)
-    return draft
 
 
 def square(**changes):

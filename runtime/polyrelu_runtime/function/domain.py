@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import accumulate, chain
 from math import ceil, floor
 
 from ..errors import InputError, listing
@@ -18,6 +19,7 @@ from .problem import Box, Problem
 WORK = 150_000  # operations on intervals after the first look at the whole box: a few seconds
 MOST_REFUTED = 40  # boxes
 FINEST = Fraction(1, 2**64)  # of a side, below which halving it again is of no use
+LONGEST_FRACTION = 200  # terms of a continued fraction, past which a point is not plain anyway
 
 
 def has_limits(op: str) -> bool:
@@ -36,8 +38,8 @@ def require_defined(problem: Problem, work: int = WORK) -> None:
 
 @lru_cache(64)
 def _search(problem: Problem, work: int) -> None:
-    limited = [k for k, node in enumerate(problem.formula.nodes) if has_limits(node.op)]
-    search, pending = _Search(pruned(problem.formula.nodes, limited), problem, work), [problem.box]
+    problem = _limited(problem)
+    search, pending = _Search(problem, work), [problem.box]
     while pending:
         box = pending.pop()
         if (doubt := search.first_doubt(box)) is None:
@@ -46,58 +48,78 @@ def _search(problem: Problem, work: int) -> None:
             pending += halves
             continue
         # The search may have run along the edge of a bad region, so the boxes beside its path are tried too.
-        for each in (problem.box, *pending[: min(MOST_REFUTED, work // len(search.formula.nodes))], box):
+        for each in (problem.box, *pending[: min(MOST_REFUTED, work // search.look)], box):
             search.refute(each)
         raise search.undecided(box, doubt)
 
 
-def _allowed(node: Node, operands: Sequence[Interval]) -> Interval | None:
-    """The function's range, if all these operands are allowed."""
-    first = operands[0]
-    inside = first.clipped(OPERATIONS[node.op].domain)
+def _limited(problem: Problem) -> Problem:
+    """Just the calls that have limits, and the variables that they read."""
+    limited = [k for k, node in enumerate(problem.formula.nodes) if has_limits(node.op)]
+    formula = pruned(problem.formula.nodes, limited)
+    place = {old: new for new, old in enumerate(_inputs(formula))}
+    nodes = (n._replace(value=place[int(n.value)]) if n.op == "input" else n for n in formula.nodes)
+    names, box = tuple(problem.variables[i] for i in place), tuple(problem.box[i] for i in place)
+    return Problem(names, box, (), Formula(tuple(nodes), formula.roots))
+
+
+def _inputs(formula: Formula) -> list[int]:
+    return sorted(int(node.value) for node in formula.nodes if node.op == "input")
+
+
+def _allowed(node: Node, sides: Sequence[Interval], operands: list[Interval]) -> Interval | None:
+    """A node's range, if all these operands are allowed and it is not too large to hold."""
     with suppress(UndefinedError):
-        if (inside.lo, inside.hi) == (first.lo, first.hi):
-            return on_intervals(node.op, *operands)
+        if node.op in OPERATIONS:
+            inside = operands[0].clipped(OPERATIONS[node.op].domain)
+            if (inside.lo, inside.hi) != (operands[0].lo, operands[0].hi):
+                return None
+        found: Interval = node.evaluate(sides, operands, Interval.point, on_intervals)
+        return found
     return None
 
 
 class _Search:
-    def __init__(self, formula: Formula, problem: Problem, work: int) -> None:
-        self.formula, self.problem = formula, problem
-        self.left = work + len(formula.nodes)
-        self._part = cache(lambda k: pruned(formula.nodes, [k]))
+    def __init__(self, problem: Problem, work: int) -> None:
+        self.formula, self.problem = problem.formula, problem
+        self._work_to = list(accumulate(node.operations for node in self.formula.nodes))
+        bits = (abs(end.numerator).bit_length() + end.denominator.bit_length() for end in chain(*problem.box))
+        # The work of one look at a box. Long ends are slow to reduce.
+        self.look = self.formula.operations + sum((length // 1024) ** 2 for length in bits)
+        self.left = work + self.look
+        self._part = cache(lambda k: pruned(self.formula.nodes, [k]))
 
     def first_doubt(self, box: Box) -> int | None:
         """The first node that may be undefined in the box."""
         values: list[Interval] = []
         sides = [Interval.between(*side) for side in box]
-        self.left -= len(self.formula.nodes)
+        self.left -= self.look
         for k, node in enumerate(self.formula.nodes):
             operands = [values[a] for a in node.args]
-            if node.op not in OPERATIONS:
-                values.append(node.evaluate(sides, operands, Interval.point, on_intervals))
-                continue
-            value = _allowed(node, operands)
-            if value is None:
-                value = _allowed(node, [self._narrowed(node.args[0], values, box), *operands[1:]])
+            value = _allowed(node, sides, operands)
+            if value is None and node.op in OPERATIONS:
+                with suppress(UndefinedError):
+                    narrowed = self._narrowed(node.args[0], values, sides)
+                    value = _allowed(node, sides, [narrowed, *operands[1:]])
             if value is None:
                 return k
             values.append(value)
         return None
 
-    def _narrowed(self, k: int, values: Sequence[Interval], box: Box) -> Interval:
+    def _narrowed(self, k: int, values: Sequence[Interval], box: Sequence[Interval]) -> Interval:
         """A node's range again, from its slopes: at the ends where it is monotone, and by the mean value."""
         part, (lo, hi) = self._part(k), (values[k].lo, values[k].hi)
-        slopes = {i: slope for i in self._inputs(k) if self.left > 0 and (slope := self._slope(k, i, values))}
+        slopes = {i: slope for i in _inputs(part) if self.left > 0 and (slope := self._slope(k, i, values))}
         for sign in (1, -1):
-            sides, change = [Interval.between(*side) for side in box], Interval.point(0)
+            sides, change = list(box), Interval.point(0)
             for i, slope in slopes.items():
                 if slope.lo >= 0 or slope.hi <= 0:
-                    lowest_first = (slope.lo >= 0) == (sign > 0)
-                    sides[i] = Interval.point(box[i][0 if lowest_first else 1])
+                    end = box[i].lo if (slope.lo >= 0) == (sign > 0) else box[i].hi
+                    sides[i] = Interval(end, end)
                 else:
-                    centre = Interval.point(sum(box[i]) / Fraction(2))
-                    sides[i], change = centre, change + slope * (sides[i] - centre)
+                    centre = (box[i].lo + box[i].hi) / 2
+                    sides[i] = Interval(centre, centre)
+                    change += slope * (box[i] - sides[i])
             with suppress(UndefinedError):
                 found = enclose(part, sides)[0] + change
                 lo, hi = (max(lo, found.lo), hi) if sign > 0 else (lo, min(hi, found.hi))
@@ -105,7 +127,7 @@ class _Search:
 
     def _slope(self, last: int, i: int, values: Sequence[Interval]) -> Interval | None:
         """A node's derivative by one input, or None if it may be unbounded."""
-        self.left -= 2 * last
+        self.left -= 2 * self._work_to[last]
         slopes: dict[int, Interval | None] = {}  # of the nodes that depend on the input
         for k, (op, args, value) in enumerate(self.formula.nodes[: last + 1]):
             if op == "input" and value == i:
@@ -121,16 +143,16 @@ class _Search:
             sides = list(map(Interval.point, point))
             for k, node in enumerate(self.formula.nodes):
                 operands = [values[a] for a in node.args]
-                if node.op in OPERATIONS and _allowed(node, operands) is None:
-                    if cause := _certain_cause(node, operands):
+                if (value := _allowed(node, sides, operands)) is None:
+                    if node.op in OPERATIONS and (cause := _certain_cause(node, operands)):
                         raise self._error(k, f"is undefined{self._place(k, 'at', point)}: {cause}")
                     break
-                values.append(node.evaluate(sides, operands, Interval.point, on_intervals))
+                values.append(value)
 
     def halves(self, box: Box, doubt: int) -> list[Box]:
         """The box, cut across a side that the doubtful node depends on; nothing if the search must end."""
-        whole = self.problem.box
-        shares = {i: (box[i][1] - box[i][0]) / (whole[i][1] - whole[i][0] or 1) for i in self._inputs(doubt)}
+        whole, read = self.problem.box, _inputs(self._part(doubt))
+        shares = {i: (box[i][1] - box[i][0]) / (whole[i][1] - whole[i][0] or 1) for i in read}
         i = max(shares, key=shares.__getitem__, default=None)
         if i is None or shares[i] <= FINEST or self.left < 0:
             return []
@@ -141,11 +163,8 @@ class _Search:
         where = self._place(doubt, "near", [_simplest(*side) for side in box])
         return self._error(doubt, f"could not be shown to be defined and bounded{where}")
 
-    def _inputs(self, k: int) -> list[int]:
-        return sorted(int(node.value) for node in self._part(k).nodes if node.op == "input")
-
     def _place(self, k: int, word: str, point: Sequence[Fraction]) -> str:
-        used, names = self._inputs(k), self.problem.variables
+        used, names = _inputs(self._part(k)), self.problem.variables
         return f" {word} {listing(f'{names[i]}={_shown(point[i])}' for i in used)}" if used else ""
 
     def _error(self, k: int, complaint: str) -> InputError:
@@ -197,8 +216,10 @@ def _simplest(lo: Fraction, hi: Fraction) -> Fraction:
         return Fraction(0)
     if hi < 0:
         return -_simplest(-hi, -lo)
-    wholes = []
+    first, wholes = lo, list[int]()
     while ceil(lo) > hi:
+        if len(wholes) == LONGEST_FRACTION:
+            return first
         wholes.append(whole := floor(lo))
         lo, hi = 1 / (hi - whole), 1 / (lo - whole)
     found = Fraction(ceil(lo))

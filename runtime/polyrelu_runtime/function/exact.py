@@ -218,7 +218,9 @@ def differences(a: Formula, b: Formula, inputs: int, work: float) -> list[MPoly]
 
     def call(op: str, *operands: MPoly) -> MPoly:
         allowance.spend(16 * sum(map(len, operands)))
-        return variables[inputs + known.setdefault((op, *map(str, operands)), len(known))]
+        texts = list(map(str, operands))
+        allowance.room -= sum(map(len, texts))  # they are kept to the end
+        return variables[inputs + known.setdefault((op, *texts), len(known))]
 
     left, right = (allowance.expand(formula, variables[:inputs], call) for formula in (a, b))
     return [allowance.add(p, -q) for p, q in zip(left, right, strict=True)]

@@ -30,6 +30,11 @@ class Node(NamedTuple):
     args: tuple[int, ...] = ()
     value: Fraction | int = 0
 
+    @property
+    def operations(self) -> int:
+        """A long sum counts as its additions."""
+        return max(len(self.args) - 1, 1)
+
     def evaluate(
         self,
         inputs: Sequence[T],
@@ -64,6 +69,11 @@ class Formula:
         for op, args, _ in self.nodes:
             found.append(op == "input" or any(found[a] for a in args))
         return found
+
+    @cached_property
+    def operations(self) -> int:
+        """The work of one evaluation."""
+        return sum(node.operations for node in self.nodes)
 
     @cached_property
     def is_rational(self) -> bool:
@@ -104,7 +114,7 @@ class Formula:
         """Rebuild a formula from untrusted JSON, node for node, under the same limits as any other."""
         build = Builder()
         made: list[int] = []
-        factors: dict[int, int] = {}  # in each product of constants, which has no degree to limit it
+        factors: dict[int, int] = {}  # in the longest term of each constant, which has no degree to limit it
 
         def earlier(k: Any) -> int:
             if type(k) is not int or not 0 <= k < len(made):
@@ -117,17 +127,17 @@ class Formula:
             top, bottom = text.split("/")
             return Fraction(int(top, 16), int(bottom, 16))
 
-        def product(a: int, b: int) -> int:
-            if not build.degrees[node := build.unshared_mul(a, b)]:
-                factors[node] = factors.get(a, 1) + factors.get(b, 1)
-                if factors[node] > MAX_NODES:
-                    raise InputError(f"a product has more than {MAX_NODES:,} constant factors")
-            return node
+        def count_factors(k: int) -> None:
+            op, args, _ = build.nodes[k]
+            counts = [factors.get(a, 1) for a in args]
+            factors[k] = sum(counts) if op == "mul" else max(counts, default=1)
+            if factors[k] > MAX_NODES:
+                raise InputError(f"a product has more than {MAX_NODES:,} constant factors")
 
         for row in data["nodes"]:
             match row:
                 case ["mul", a, b]:
-                    made.append(product(earlier(a), earlier(b)))
+                    made.append(build.unshared_mul(earlier(a), earlier(b)))
                 case ["scale", a, str(text)]:
                     made.append(build.scale(earlier(a), rational(text)))
                 case ["add", *args]:
@@ -142,6 +152,8 @@ class Formula:
                     made.append(build.call(op, *map(earlier, args)))
                 case _:
                     raise InputError(f"node {len(made)} of the formula is malformed")
+            if not build.degrees[made[-1]]:
+                count_factors(made[-1])
         return build.finish(map(earlier, data["roots"]))
 
 
@@ -304,7 +316,7 @@ def _rational_value(op: str, numbers: Sequence[Fraction]) -> Fraction | None:
 def places(nodes: Sequence[Node], roots: Sequence[int]) -> dict[int, int]:
     """The nodes that these roots need, in order, each with its number among them."""
     live = set(roots)
-    for k in reversed(range(len(nodes))):
+    for k in reversed(range(max(live, default=-1) + 1)):
         if k in live:
             live.update(nodes[k].args)
     return {old: new for new, old in enumerate(sorted(live))}

@@ -16,7 +16,8 @@ from .exact import afford
 from .formula import Builder, Formula, Node
 from .operations import HALF, THIRD
 
-WORK = 2_000_000  # operands, in all
+WORK = 2e6  # operands, in all
+SCANNED = 100  # operands that are looked through in the time that one is rewritten
 POWERS = {"inverse": Fraction(-1), "sqrt": HALF, "cbrt": THIRD}
 
 
@@ -87,7 +88,7 @@ class _Writer:
         self._spend(len(found))
         return found
 
-    def _spend(self, operands: int) -> None:
+    def _spend(self, operands: float) -> None:
         self.left -= operands
         afford(self.left >= 0)
 
@@ -135,9 +136,12 @@ class _Writer:
     def _share(self, top: int, divisor: int) -> int | None:
         """log(u/(u + v)) = -softplus(log v - log u), which no interval can take above zero."""
         op, args, _ = self.formula.nodes[divisor]
-        if op != "inverse" or (total := self.formula.nodes[args[0]]).op != "add" or top not in total.args:
+        if op != "inverse" or (total := self.formula.nodes[args[0]]).op != "add":
             return None
         members, others = total.args, []
+        self._spend(len(members) / SCANNED)
+        if top not in members:
+            return None
         while half := len(members) // 2:
             first, second = members[:half], members[half:]
             members, other = (first, second) if top in first else (second, first)

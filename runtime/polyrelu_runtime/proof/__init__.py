@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ProofError
+from ..errors import InputError, ProofError
 from ..file import modelfile
 from ..file.certificate import Certificate, read_certificate
 from ..file.network import Network
@@ -115,6 +115,8 @@ def prove(
             proven = _without_slack(proven, statement, formula)
     except TooLargeError:
         raise ProofError("the proof takes more work than the checker allows") from None
+    except InputError as fault:  # from a formula that is built on the way
+        raise ProofError(f"in the certificate, {fault}") from None
     except (ArithmeticError, ValueError) as fault:  # only infinities and NaNs raise these
         raise ProofError("the proof overflows float64") from fault
     return Proof(problem, statement, network, certificate, program, fit, proven)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Profile(NamedTuple):
 def compare(program: SquareProgram, table: Table, ends: Floats, slack: float) -> Profile:
     """The program's one input is in the table's own units. It runs between the extremes of `ends`."""
     ideal = _Ideal(program)
+    afford(ideal.batch_work <= WORK / 2)
     evenly = np.linspace(ends.min(), ends.max(), FIRST_CELLS << min(ideal.generations, MOST_DOUBLINGS))[1:-1]
     ends = np.unique(np.concatenate([ends, table.ends, evenly]))
     points = ends[np.linspace(0, len(ends) - 1, FIRST_CELLS).astype(int)]
@@ -50,7 +51,7 @@ def compare(program: SquareProgram, table: Table, ends: Floats, slack: float) ->
         if (half := len(lo) // 2) and len(lo) * ideal.symbols > BATCH:
             pending += [(lo[:half], hi[:half], rounds), (lo[half:], hi[half:], rounds)]
             continue
-        work += len(lo) * (ideal.symbols + program.forms.nnz / 8 + 50) + 2000 * len(ideal.waves)
+        work += len(lo) * ideal.cell_work + ideal.batch_work
         afford(work <= WORK)
         found = ideal.on(lo, hi)
         miss, loose = _miss(found.result, table, lo, hi, slack, floor)
@@ -74,7 +75,8 @@ def _changes(result: Model, width: Floats, slack: float) -> tuple[Floats, Floats
     change = 2 * (np.arange(len(result.terms)) @ abs(result.terms)) * UP
     slight = change < FAINT * slack
     slope = np.divide(change + TINY, width, out=np.zeros_like(width), where=~slight)
-    return slope * UP, (2 * result.rest + np.where(slight, change, 0)) * UP
+    # The quotient may underflow, and is then multiplied by an error of any size.
+    return np.nextafter(slope * UP, np.inf), (2 * result.rest + np.where(slight, change, 0)) * UP
 
 
 def _miss(
@@ -141,21 +143,30 @@ class _Ideal:
         self.weights: Floats = program.forms.toarray()
         ranks = 2 * program.start + program.knot
         self.waves: list[Indices] = [np.flatnonzero(ranks == rank) for rank in np.unique(ranks)]
-        generation = np.zeros(self.symbols, int)
-        for rows in self.waves:
+        generation, self.group = np.zeros((2, self.symbols), int)
+        self.groups = [np.array([1]), *(2 + rows for rows in self.waves)]  # of symbols: the input, each wave
+        for place, rows in enumerate(self.waves, 1):
             generation[2 + rows] = ((self.weights[rows] != 0) * generation).max(1) + ~program.knot[rows]
+            self.group[2 + rows] = place
         self.generations = int(generation.max())
 
-    def on(self, lo: Floats, hi: Floats) -> _Found:
-        values: list[tuple[Any, Model]] = [([1], Model.line(lo[None], hi[None]))]  # by their symbols
+        readers = [*self.waves, np.array([-1])]
+        blocks = [(len(rows), len(self.groups[g])) for rows in readers for g in self._groups_read(rows)]
+        self.cell_work = self.symbols + 50 + sum(rows * (0.5 + columns / 32) for rows, columns in blocks)
+        self.batch_work = 2000 * len(self.waves) + 500 * len(blocks) + self.symbols**2 / 100
 
-        def forms(rows: Any) -> Model:
+    def _groups_read(self, rows: Indices) -> list[int]:
+        return sorted(set(self.group[1:][self.weights[rows, 1:].any(0)].tolist()))
+
+    def on(self, lo: Floats, hi: Floats) -> _Found:
+        values = [Model.line(lo[None], hi[None])]  # by group
+
+        def forms(rows: Indices) -> Model:
             weights = self.weights[rows]
             level = weights[:, :1] + np.zeros_like(lo)
             total = Model(np.stack([level, 0 * level]), 0 * level)
-            for symbols, value in values:
-                if weights[:, symbols].any():
-                    total = total.plus(value.summed(weights[:, symbols]))
+            for group in self._groups_read(rows):
+                total = total.plus(values[group].summed(weights[:, self.groups[group]]))
             return total
 
         (least, most), knots = np.empty((2, self.program.atoms, len(lo))), []
@@ -164,10 +175,10 @@ class _Ideal:
             least[rows], most[rows] = bounds = operands.bounds()
             if self.program.knot[rows[0]]:
                 knots.append(operands)
-                values.append((2 + rows, operands.relu(*bounds)))
+                values.append(operands.relu(*bounds))
             else:
-                values.append((2 + rows, operands.times(operands)))
-        return _Found(forms([-1]).rows(0), least, most, knots)
+                values.append(operands.times(operands))
+        return _Found(forms(np.array([-1])).rows(0), least, most, knots)
 
     def errors(self, least: Floats, most: Floats) -> tuple[Floats, Floats]:
         """From each operand's ideal range: how far the result may drift, and how far each operand may."""

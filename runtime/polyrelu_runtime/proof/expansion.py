@@ -30,14 +30,19 @@ MOST_KNOTS = 2_000
 
 
 def bound_by_expansion(
-    program: SquareProgram, polynomial: Formula, box: Box, slacks: Sequence[float], patience: int = 1
+    program: SquareProgram,
+    polynomial: Formula,
+    box: Box,
+    slacks: Sequence[float],
+    patience: int = 1,
+    share: float = 1.0,
 ) -> list[tuple[float, float]]:
     """For each output: the ideal program's distance from the polynomial, and the network's from that.
 
-    The searches for each end within about its slack.
+    The searches for each end within about its slack. It may take this `share` of the usual work.
     """
     require(program.knot.sum() <= MOST_KNOTS, f"the program has more than {MOST_KNOTS:,} knots")
-    ideal = Ideal(program, patience)
+    ideal = Ideal(program, patience, share)
     targets = ideal.allowance.expand(polynomial, unit_inputs(box, ideal.context))
     bounds = []
     for k, (target, wanted) in enumerate(zip(targets, slacks, strict=True)):
@@ -51,11 +56,12 @@ def bound_by_expansion(
 class Ideal:
     """The ideal program's values as polynomials. Building it proves the claimed ranges."""
 
-    def __init__(self, program: SquareProgram, patience: int) -> None:
+    def __init__(self, program: SquareProgram, patience: int, share: float) -> None:
         self.program, self.first = program, 1 + program.inputs
         self.context = ring(program.inputs + int(program.knot.sum()))
-        self.allowance = Allowance(EXPANSION_WORK, self.context)
+        self.allowance = Allowance(share * EXPANSION_WORK, self.context)
         self.bounder = Bounder(program.inputs, self.allowance, SEARCH_WORK * patience)
+        self.bounder.reserve.left *= share
         self.bounder.reserve.left += 5e5 * len(program.noise)  # a few rounds for each atom and output
         self.values = [self.context.constant(1), *self.context.gens()[: program.inputs]]
         self.errors = [0.0] * self.first  # bounds on |δ|, by symbol

@@ -27,7 +27,8 @@ from .walk import DRIFT, Value, Walk, Weights
 
 RESULT = -1  # the reader that stands for the part's own value
 Link = tuple[int, int, float]  # a reader, what it reads (0 for 1, then the operands, then atoms), a weight
-MOST_EXPANDED, MOST_CURVE_WORK = 64, 20 * WORK  # in one proof
+MOST_CURVE_WORK = 20 * WORK  # in one proof
+EXPANSIONS = 4  # whose work the polynomial parts of one proof share
 
 
 def part(walk: Walk, ranges: Ranges, k: int, operands: Sequence[Value], links: Sequence[Link]) -> Value:
@@ -38,11 +39,19 @@ def part(walk: Walk, ranges: Ranges, k: int, operands: Sequence[Value], links: S
     atoms = sorted({*reads, *(read - first for read in reads[RESULT] if read >= first)} - {RESULT})
     known = all(0 <= atom < walk.program.atoms for atom in atoms) and min(reads[RESULT], default=0) >= 0
     require(known, "the certificate names an atom that the program lacks")
+    ready = max(operand.ready for operand in operands)
+    for atom in atoms:
+        walk.require_after(ready, atom)
 
-    program, ready = _inner(walk, operands, atoms, reads), max(operand.ready for operand in operands)
-    error, needed = (_curve if len(operands) == 1 else _polynomial)(program, ranges, k, operands)
-    for atom, (lo, hi) in zip(atoms, needed.tolist(), strict=True):
-        walk.vouch(atom, ready, lo, hi)
+    program = _inner(walk, operands, atoms, reads)
+    try:
+        error, proven = (_curve if len(operands) == 1 else _polynomial)(program, ranges, k, operands)
+    except RangeError as fault:
+        error, proven = walk.exact, program.claim
+        for place, (lo, hi) in fault.needed.items():
+            walk.refuse(atoms[place], lo, hi)
+    for atom, (lo, hi) in zip(atoms, proven.tolist(), strict=True):
+        walk.vouch(atom, lo, hi)
     forms = {0: {0: fmpq(1)}} | {1 + i: operand.form for i, operand in enumerate(operands)}
     forms |= {first + atom: {walk.symbol(atom): fmpq(1)} for atom in atoms}
     form = walk.form_of((weight, forms[read]) for read, weight in reads[RESULT].items())
@@ -56,6 +65,7 @@ def _inner(
     outer, first = walk.program, 1 + len(operands)
     column = {0: 0} | {walk.symbol(atom): first + place for place, atom in enumerate(atoms)}
     cells, noise = [], []
+    walk.spend(len(atoms) * len(operands) / 10)
     for row, atom in enumerate(atoms):
         weights = [reads[atom].get(1 + i, 0) for i in range(len(operands))]
         rest = walk.leftover(atom, walk.form_of(zip(weights, (each.form for each in operands), strict=True)))
@@ -99,7 +109,6 @@ def _polynomial(
     program: SquareProgram, ranges: Ranges, k: int, operands: Sequence[Value]
 ) -> tuple[Floats, Floats]:
     """The operands are scaled to [-1, 1], and their errors join the noise of whatever reads them."""
-    ranges.spend(ALL_WORK / MOST_EXPANDED)
     lo, hi = np.array([ranges.hull(a) for a in ranges.parts[k].operands]).T
     box = tuple((Fraction(a), Fraction(b)) for a, b in zip(lo.tolist(), hi.tolist(), strict=True))
     polynomial, (moved,) = rationalise(ranges.inner[k], box)
@@ -111,11 +120,7 @@ def _polynomial(
     noise = (program.noise + abs(weights) @ (errors + TINY) + rounding) * UP + TINY
     centred = csr_array(constants + (weights @ ((lo + hi) / 2))[:, None])
     scaled = hstack([centred, weights @ diags_array((hi - lo) / 2), forms[:, first:]], format="csr")
-    try:
-        inner = replace(program, forms=scaled, noise=noise)
-        ((fit, drift),) = bound_by_expansion(inner, polynomial, box, (ranges.parts[k].slack,))
-    except RangeError as fault:
-        needed = program.claim.copy()
-        needed[list(fault.needed)] = list(fault.needed.values())
-        return np.zeros((2, ranges.boxes)), needed  # no bound will be given, since these pass their claims
+    inner = replace(program, forms=scaled, noise=noise)
+    share = min(EXPANSIONS / (len(ranges.inner) - len(ranges.tables)), 1.0)
+    ((fit, drift),) = bound_by_expansion(inner, polynomial, box, (ranges.parts[k].slack,), share=share)
     return np.zeros((2, ranges.boxes)) + (fit + moved) + DRIFT * drift, program.claim

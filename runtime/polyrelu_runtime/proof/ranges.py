@@ -17,10 +17,11 @@ from ..function.formula import Builder, Formula, Node
 from ..function.intervals import Interval, UndefinedError, enclose
 from ..function.operations import MAXIMA
 from ..function.problem import Box, Problem
+from ..limits import MAX_VARIABLES
 from .arithmetic import TINY, ULP, Floats, require
 from .table import Table, tabulate
 
-MOST_CELLS = 2e7  # nodes times small boxes
+MOST_CELLS = 2e7  # operations times small boxes
 WORK = 2e7  # of all the tables and parts
 MOST_CLAIMS = 16  # each may take a few seconds
 NO_CLAIMS: Mapping[int, tuple[float, float]] = {}
@@ -101,7 +102,9 @@ class Ranges:
         self.formula, self.parts, self.work = formula, parts, 0.0
         self.order, self.sides = self._needed(), small_boxes(box, cuts)
         self.boxes: int = self.sides.shape[2]
-        afford(len(self.order) * self.boxes <= MOST_CELLS and len(claims) <= MOST_CLAIMS)
+        afford(len(claims) <= MOST_CLAIMS)
+        if self.boxes > 1:
+            afford(sum(max(len(self.operands(k)) - 1, 1) for k in self.order) * self.boxes <= MOST_CELLS)
         self.of: dict[int, Floats] = {}
         self.inner: dict[int, Formula] = {}  # of each part
         self.tables: dict[int, Table] = {}  # of each part that has one operand
@@ -125,6 +128,7 @@ class Ranges:
         for k, (operands, _) in self.parts.items():
             sane = len(set(operands)) == len(operands) > 0 and all(0 <= a < k for a in operands)
             require(sane, "a part's operands are not distinct nodes before it")
+            afford(len(operands) <= MAX_VARIABLES)
         needed = set(self.formula.roots)
         for k in reversed(range(len(self.formula.nodes))):
             if k in needed:
@@ -134,7 +138,7 @@ class Ranges:
     def _of_part(self, k: int) -> Floats:
         operands, slack = self.parts[k]
         self.inner[k] = inner = extract(self.formula, k, operands)
-        self.spend(10 * len(inner.nodes) + self.boxes)
+        self.spend(10 * inner.operations + self.boxes)
         if len(operands) > 1:
             return self._by_intervals(inner, operands)
         self.tables[k] = table = tabulate(inner, *self.hull(operands[0]), slack)

@@ -34,6 +34,7 @@ def bound_by_schedule(
     require(len(schedule.roots) == len(formula.roots), "the schedule has the wrong number of outputs")
     ranges = _ranges(schedule, box, certificate)
     walk = Walk(program, len(schedule.nodes), ranges.boxes)
+    walk.spend(len(certificate.links))
     rows, links = _by_node(certificate.products), _by_node(certificate.links)
     values: dict[int, Value] = {}
     try:

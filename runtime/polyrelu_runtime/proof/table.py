@@ -17,7 +17,7 @@ from ..function.operations import OPERATIONS, KinkError
 from .arithmetic import TINY, ULP, UP, Floats, require
 from .taylor import DEGREE, Model, greatest
 
-WORK = 1_500_000  # cells times nodes, for one table
+WORK = 1_500_000  # cells times operations, for one table
 FINE_CELLS = 256  # over the whole range, from which the ranges of its parts are read
 
 
@@ -56,7 +56,7 @@ def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     with flint.ctx.workprec(PRECISION):
         while pending:
             a, b = pending.pop()
-            work += len(formula.nodes) + 10
+            work += formula.operations + 10
             afford(work <= WORK)
             terms, rest = _taylor(formula, a, b) or _rough(formula, a, b)
             rounding, middle = ULP * fsum(map(abs, terms)), a / 2 + b / 2
@@ -76,7 +76,7 @@ def _taylor(formula: Formula, lo: float, hi: float) -> tuple[list[float], float]
     try:
         over_cell = _series(formula, flint.arb(lo).union(hi), radius)
         at_centre = _series(formula, centre, radius)[:-1]
-    except KinkError:
+    except (KinkError, ZeroDivisionError):
         return None
     rest = over_cell[-1].abs_upper() + sum(term.rad() for term in at_centre)
     terms = [float(term.mid()) for term in at_centre]

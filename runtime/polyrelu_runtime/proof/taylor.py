@@ -51,7 +51,7 @@ class Model(NamedTuple):
         for k in range(theirs):
             product[k : k + mine] += self.terms * other.terms[k]
         a, b = self.size, other.size
-        rest = a * other.rest + b * self.rest + theirs * ULP * a * b + abs(product[DEGREE + 1 :]).sum(0)
+        rest = a * other.rest + b * self.rest + theirs * ULP * (a * b) + abs(product[DEGREE + 1 :]).sum(0)
         return Model(product[: DEGREE + 1], rest * UP + TINY)
 
     def relu(self, lo: Floats, hi: Floats) -> Model:

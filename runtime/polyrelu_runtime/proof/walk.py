@@ -24,6 +24,7 @@ from .rotation import MOST_ROTATIONS, rotations
 Weights = dict[int, Any]  # exact, by symbol
 Row = tuple[int, float, float, float]  # of the certificate's products: atom, weight, left, right
 DRIFT = np.array([[1.0], [0.0]])  # times an error that comes from squares or from rounding
+BOXES_PER_WEIGHT = 50  # that take about as long to work on
 
 
 class Value(NamedTuple):
@@ -108,21 +109,30 @@ class Walk:
         """How far the computed value of a row may be from that of a form."""
         return self.noise(row, self.leftover(row, form))
 
-    def vouch(self, atom: int, ready: int, lo: float, hi: float) -> None:
-        """The atom's computed operand lies in this range, by the claims of atoms finished by `ready`."""
+    def require_after(self, ready: int, atom: int) -> None:
+        """The proof of an atom's claim may rest on the claims of atoms that are finished by `ready`."""
         require(ready < self.program.start[atom], "an atom begins before its operand is finished")
+
+    def vouch(self, atom: int, lo: float, hi: float) -> None:
+        """The atom's computed operand lies in this range."""
         self.vouched.add(atom)
         if not (self.program.claim[atom, 0] <= lo and hi <= self.program.claim[atom, 1]):
-            known = self.needed.get(atom, (lo, hi))
-            self.needed[atom] = (min(lo, known[0]), max(hi, known[1]))
+            self.refuse(atom, lo, hi)
+
+    def refuse(self, atom: int, lo: float, hi: float) -> None:
+        """No bound will be given. The walk goes on only to find the ranges of other atoms."""
+        known = self.needed.get(atom, (lo, hi))
+        self.needed[atom] = (min(lo, known[0]), max(hi, known[1]))
 
     def _reads(self, atom: int, operand: Value, knot: bool) -> tuple[float, Floats]:
         """An atom is to read this operand. Returns the gap between the two, and its own operand's range."""
         known = 0 <= atom < self.program.atoms and self.program.knot[atom] == knot
         require(known, f"the certificate names a {'knot' if knot else 'square'} that the program lacks")
+        self.require_after(operand.ready, atom)
+        self.spend(self.exact.shape[1] / BOXES_PER_WEIGHT)
         gap = self.gap(atom, operand.form)
         span = operand._replace(error=operand.error + gap).computed
-        self.vouch(atom, operand.ready, float(span[0].min()), float(span[1].max()))
+        self.vouch(atom, float(span[0].min()), float(span[1].max()))
         return gap, span
 
     def dropped(self, span: Floats, constant: bool) -> Value:
@@ -160,7 +170,7 @@ class Walk:
         atom, _, gain, _ = row
         require(gain * way > 0, "a knot reads its operand with the wrong sign")
         gap, _ = self._reads(atom, self.pair(gain, operand, 0.0, operand), knot=True)
-        return {self.symbol(atom): 1 / fmpq(abs(gain))}, gap / abs(gain) * UP
+        return {self.symbol(atom): 1 / fmpq(abs(gain))}, gap / abs(gain) * UP + TINY
 
     def maximum(self, op: str, a: Value, b: Value, rows: Sequence[Row], span: Floats) -> Value:
         """max(p, q) = q + relu(p - q), with the two either way round. That holds for computed values too."""
