@@ -58,6 +58,18 @@ def enclosures(formula: Formula, point: Sequence[Fraction]) -> list[tuple[Fracti
     return [(fraction(ends.lo), fraction(ends.hi)) for ends in map(Interval.around, balls)]
 
 
+def roughly(formula: Formula, columns: Matrix) -> list[Any]:
+    """Each output in numpy's widest floats, from a row of values for each variable."""
+
+    def wide(value: Fraction) -> Any:
+        return np.longdouble(float(value)) + np.longdouble(float(value - Fraction(float(value))))
+
+    def call(op: str, *operands: Any) -> Any:
+        return on_arrays(op, *operands) if operands else 4 * np.arctan(np.longdouble(1))
+
+    return formula.fold(list(columns.astype(np.longdouble)), wide, call)
+
+
 def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None) -> list[Fraction | float]:
     """For each output, an error that really occurs: in the runtime, or in exact arithmetic.
 
@@ -68,15 +80,9 @@ def worst_errors(file: ModelFile, seed: int = 0, runtime: Runtime | None = None)
     problem, clamp = read_problem(file.metadata), read_statement(file.metadata).clamp
     run, (lo, hi) = runtime or in_numpy(network), np.array(problem.box, float).T
 
-    def wide(value: Fraction) -> Any:
-        return np.longdouble(float(value)) + np.longdouble(float(value - Fraction(float(value))))
-
-    def call(op: str, *operands: Any) -> Any:
-        return on_arrays(op, *operands) if operands else 4 * np.arctan(np.longdouble(1))
-
     def estimate(x: Matrix) -> tuple[Matrix, Matrix]:
         y = run(x.astype(network.dtype))
-        truth = problem.formula.fold(list(x.clip(lo, hi).T.astype(np.longdouble)), wide, call)
+        truth = roughly(problem.formula, x.clip(lo, hi).T)
         gaps = np.stack([abs(y[:, k] - value) for k, value in enumerate(truth)], 1)
         return y, np.nan_to_num(gaps, nan=np.inf)
 

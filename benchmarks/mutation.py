@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from hunt import worst_errors
+from hunt import roughly, worst_errors
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
@@ -32,12 +32,20 @@ from polyrelu_runtime.file.certificate import SINCE_FORMAT_2, TABLES, Certificat
 from polyrelu_runtime.file.network import Layer, Network
 from polyrelu_runtime.file.statement import read_problem, read_statement, to_metadata
 from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.operations import OPERATIONS
+from polyrelu_runtime.function.rewrites import Rewrite, Rule, rewritten
 from polyrelu_runtime.proof import Proof, examine, verify
 from polyrelu_runtime.proof.program import RangeError
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "samples"
+NAMES = [
+    f"{folder}{path.stem}"
+    for folder in ("", "format-2/")
+    for path in sorted((SAMPLES / folder).glob("*.onnx"))
+]
 ALL_TABLES = TABLES | SINCE_FORMAT_2
 Rng = np.random.Generator
+Change = Callable[[Formula, Rng], Formula]
 
 
 class Draft:
@@ -103,8 +111,9 @@ def bias(draft: Draft, rng: Rng) -> None:
     vector[k] = nudged(vector[k], rng)
 
 
-def altered(polynomial: Formula, rng: Rng) -> Formula:
-    nodes = list(polynomial.nodes)
+def altered(formula: Formula, rng: Rng) -> Formula:
+    """With another number or another operand."""
+    nodes = list(formula.nodes)
     k = pick([k for k, node in enumerate(nodes) if node.args or node.op == "const"], rng)
     op, args, value = nodes[k]
     if op in ("const", "scale"):
@@ -113,18 +122,33 @@ def altered(polynomial: Formula, rng: Rng) -> Formula:
         nodes[k] = nodes[k]._replace(op="add")
     else:
         nodes[k] = nodes[k]._replace(args=(int(rng.integers(k)), *args[1:]))
-    return Formula(tuple(nodes), polynomial.roots)
+    return Formula(tuple(nodes), formula.roots)
 
 
-def polynomial(draft: Draft, rng: Rng) -> None:
-    draft.formula = altered(draft.formula, rng)
+def swapped(formula: Formula, rng: Rng) -> Formula:
+    """With another function in place of one."""
+    nodes = list(formula.nodes)
+    k = pick([k for k, node in enumerate(nodes) if node.op in OPERATIONS], rng)
+    others = [op for op, row in OPERATIONS.items() if row.arity == len(nodes[k].args) and op != nodes[k].op]
+    nodes[k] = nodes[k]._replace(op=pick(others, rng))
+    return Formula(tuple(nodes), formula.roots)
 
 
-def schedule(draft: Draft, rng: Rng, claimed: bool = False) -> None:
-    """With `claimed`, the polynomial follows the schedule, so only the network can give it away."""
-    new = altered(pick([draft.schedule] if draft.schedule else [], rng), rng)
+def schedule_of(draft: Draft, rng: Rng) -> Formula:
+    found: Formula = pick([draft.schedule] if draft.schedule else [], rng)
+    return found
+
+
+def formula(draft: Draft, rng: Rng, change: Change = altered) -> None:
+    draft.formula = change(draft.formula, rng)
+
+
+def schedule(draft: Draft, rng: Rng, change: Change = altered, claimed: bool = False) -> None:
+    """With `claimed`, the formula follows the schedule, so only the network can give it away."""
+    new = change(schedule_of(draft, rng), rng)
     draft.schedule = new if rng.random() < 0.9 else None
-    draft.formula = new if claimed else draft.formula
+    if claimed:
+        draft.formula, draft.rewrites = new, draft.rewrites[:0]
 
 
 def box(draft: Draft, rng: Rng) -> None:
@@ -156,18 +180,69 @@ def hint(table: str, field: str, draft: Draft, rng: Rng) -> None:
         values[k] = pick([n for n in range(-1, max(int(values.max()) + 2, len(Role))) if n != values[k]], rng)
 
 
-HINTS = {
-    "neurons": ("role", "sign", "group", "shift", "tap"),
-    "atoms": ("lo", "hi"),
-    "products": ("node", "atom", "weight", "left", "right"),
-}
+def row(draft: Draft, rng: Rng) -> None:
+    """One row of a table is dropped, repeated or moved."""
+    table = pick([table for table in ALL_TABLES if len(getattr(draft, table))], rng)
+    rows = getattr(draft, table)
+    k, place = rng.integers(len(rows), size=2)
+    rest = np.delete(rows, k)
+    setattr(draft, table, pick([rest, np.insert(rows, place, rows[k]), np.insert(rest, place, rows[k])], rng))
+
+
+def append(draft: Draft, table: str, *rows: tuple[float, ...]) -> None:
+    setattr(draft, table, np.r_[getattr(draft, table), np.array(list(rows), ALL_TABLES[table])])
+
+
+def new_claim(draft: Draft, rng: Rng) -> None:
+    """Near a node's true range, on either side of it."""
+    k = rng.integers(len((written := schedule_of(draft, rng)).nodes))
+    lo, hi = np.array(draft.statement.box, float).T
+    points = rng.uniform(lo, hi, (200, len(lo))).T
+    (values,) = roughly(Formula(written.nodes, (int(k),)), points)
+    margins = rng.choice([-0.2, -0.01, 0.05, 0.3, 1], 2) * np.ptp(values)
+    append(draft, "claims", (k, float(np.min(values) - margins[0]), float(np.max(values) + margins[1])))
+
+
+def new_part(draft: Draft, rng: Rng) -> None:
+    nodes = schedule_of(draft, rng).nodes
+    k = pick([k for k, node in enumerate(nodes) if node.args], rng)
+    append(draft, "parts", *((k, operand, 1e-3) for operand in set(nodes[k].args)))
+
+
+def new_rewrite(draft: Draft, rng: Rng) -> None:
+    """The schedule follows, with a network of zeros, so that only the rewrite itself can be refused."""
+    calls = [k for k, node in enumerate(draft.formula.nodes) if node.args]
+    rewrite = Rewrite(pick(calls, rng), pick(list(Rule), rng), pick([0.0, 0.0, 0.5, -0.5], rng))
+    with suppress(InputError, ProofError):
+        draft.schedule = rewritten(draft.formula, [rewrite])
+        for table in ALL_TABLES:
+            setattr(draft, table, getattr(draft, table)[:0])
+        append(draft, "rewrites", rewrite)
+        draft.weights = [np.zeros((len(draft.biases[-1]), len(draft.statement.box)), draft.biases[-1].dtype)]
+        draft.biases, draft.statement = [0 * draft.biases[-1]], replace(draft.statement, clamp=False)
+
+
+HINTS = {table: fields.names or () for table, fields in ALL_TABLES.items()}
 KINDS: dict[str, Callable[[Draft, Rng], None]] = {
-    **{change.__name__: change for change in (weight, column, bias, polynomial, box, bound, clamp, schedule)},
+    **{
+        change.__name__: change
+        for change in (weight, column, bias, formula, box, bound, clamp, schedule, row)
+    },
     "new weight": partial(weight, absent=True),
-    "schedule and polynomial": partial(schedule, claimed=True),
+    "schedule and formula": partial(schedule, claimed=True),
+    "function": partial(formula, change=swapped),
+    "function in both": partial(schedule, change=swapped, claimed=True),
+    "new claim": new_claim,
+    "new part": new_part,
+    "new rewrite": new_rewrite,
     **{f"{table}.{field}": partial(hint, table, field) for table in HINTS for field in HINTS[table]},
 }
-TURNS = [*KINDS, *["weight", "new weight", "column", "bias", "polynomial", "box", "neurons.tap"] * 2]
+TURNS = [
+    *KINDS,
+    *["weight", "new weight", "column", "bias", "schedule and formula", "box"] * 3,
+    "formula",
+    "neurons.tap",
+]
 
 
 class Trial(NamedTuple):
@@ -183,10 +258,9 @@ class Trial(NamedTuple):
 def mutant(number: int, seed: int) -> tuple[str, str, Draft]:
     """One in five has a second alteration, of any kind."""
     rng, kind = np.random.default_rng([seed, number]), TURNS[number % len(TURNS)]
-    names = sorted(path.stem for path in SAMPLES.glob("*.onnx"))
-    odds = np.array([1 / (sample(name).network.depth + 3) for name in names])  # deep models are slow
+    odds = np.array([1 / (sample(name).network.depth + 3) for name in NAMES])  # deep models are slow
     while True:
-        draft = Draft(sample(name := str(rng.choice(names, p=odds / odds.sum()))))
+        draft = Draft(sample(name := str(rng.choice(NAMES, p=odds / odds.sum()))))
         with suppress(IndexError), np.errstate(all="ignore"):
             before = draft.to_bytes()
             KINDS[kind](draft, rng)

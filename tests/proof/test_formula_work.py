@@ -42,10 +42,10 @@ def test_a_long_sum_in_a_table(monkeypatch):
     rejected(draft, TOO_MUCH)
 
 
-@pytest.mark.parametrize("slack", [0.0, -1.0])
-def test_a_slack_that_cannot_be_met(slack, monkeypatch):
+@pytest.mark.parametrize(("slack", "cause"), [(0.0, TOO_MUCH), (-1.0, "slack is negative")])
+def test_a_slack_that_cannot_be_met(slack, cause, monkeypatch):
     monkeypatch.setattr(table, "WORK", 5000)
-    rejected(scheduled("sin(1e4*x)", bound=9.0, parts=[("sin(1e4*x)", "x", slack)]), TOO_MUCH)
+    rejected(scheduled("sin(1e4*x)", bound=9.0, parts=[("sin(1e4*x)", "x", slack)]), cause)
 
 
 def test_a_long_sum_in_the_search_for_a_pole(looks):

@@ -125,7 +125,8 @@ class Ranges:
         afford(self.work <= WORK)
 
     def _needed(self) -> list[int]:
-        for k, (operands, _) in self.parts.items():
+        for k, (operands, slack) in self.parts.items():
+            require(slack >= 0, "a part's slack is negative")
             sane = len(set(operands)) == len(operands) > 0 and all(0 <= a < k for a in operands)
             require(sane, "a part's operands are not distinct nodes before it")
             afford(len(operands) <= MAX_VARIABLES)
