@@ -3,9 +3,11 @@ from math import inf
 import numpy as np
 import pytest
 
+import polyrelu
 from polyrelu.analysis.sampling import box_points
 from polyrelu.ir.program import ONE, Atom, Program
 from polyrelu.search.fitting import moves
+from polyrelu.search.fitting.cost import estimated_size
 from polyrelu.search.fitting.dense import Dense
 from polyrelu.search.fitting.descent import Descent
 from polyrelu.search.fitting.goal import Goal, Meter
@@ -24,9 +26,9 @@ def goal(function, degree, eps=EPS, box=PLANE):
     return Goal(box, lambda points: np.atleast_2d(function(*points)), eps, 10, degree, 4)
 
 
-def trainer(goal, work=1e7):
+def trainer(goal, work=1e7, bar=inf):
     meter = Meter(work)
-    return Trainer(Samples(goal, np.random.default_rng(0), meter), meter)
+    return Trainer(Samples(goal, np.random.default_rng(0), meter), meter, bar)
 
 
 def squares(*forms, output):
@@ -51,9 +53,9 @@ def miss(program, goal, points=POINTS):
     return (abs(values(program, points) - goal.function(points)).max(1) / goal.eps).max()
 
 
-def settle(goal, program, ceiling=inf, work=1e7, generations=2):
-    coach = trainer(goal, work)
-    return coach, coach.settle(Start(Dense.of(program, goal.eps), 10.0, 0.4, generations), ceiling)
+def settle(goal, program, bar=inf, work=1e7, generations=2):
+    coach = trainer(goal, work, bar)
+    return coach, coach.settle(Start(Dense.of(program, goal.eps), 10.0, 0.4, generations))
 
 
 def test_a_program_keeps_its_values_as_a_matrix():
@@ -90,9 +92,9 @@ def test_the_gradient_matches_differences(products):
     rng, points = np.random.default_rng(0), POINTS[:, -60:]
     wanted = 50 * np.array([points[0] ** 3 * points[1], points[1] ** 2])
     dense = moves.shaken(moves.fresh([2, 2, 2], products, rng, points, wanted), 0.3, rng, points)
-    run = Descent(dense, Data(points, wanted, np.ones(wanted.shape)), 300.0, 0.0, Meter(inf))
+    run = Descent(dense, Data(points, wanted, np.ones(wanted.shape), 1e-3), 300.0, 0.0, Meter(inf))
     step = rng.normal(size=dense.weights.shape) * dense.shape.mask * 1e-6
-    ahead, behind = (run.state_at(run.state.weights + sign * step).cost for sign in (1, -1))
+    ahead, behind = (run._state(run._trial(run.state.weights + sign * step)).cost for sign in (1, -1))
     assert ahead - behind == pytest.approx(4 * run.system().gradient @ step[run.cells], rel=1e-4)
 
 
@@ -108,11 +110,11 @@ def test_settling_finds_no_fit_in_too_few_generations():
     assert fitted.size == inf
 
 
-def test_settling_stops_early_at_a_ceiling_or_a_deadline():
+def test_settling_stops_early_when_it_is_too_large_or_too_late():
     wanted, start = goal(lambda x, y: (x * x + y) ** 2 + x * y, 4), squares({0: 1.0}, output={2: 1.0})
     free, fitted = settle(wanted, start)
     assert fitted.size < inf
-    for limit in ({"ceiling": 10}, {"work": free.meter.spent / 10}):
+    for limit in ({"bar": 10}, {"work": free.meter.spent / 10}):
         limited, fitted = settle(wanted, start, **limit)
         assert fitted.size == inf
         assert limited.meter.spent < free.meter.spent / 2
@@ -152,3 +154,24 @@ def test_the_seed_decides_the_programs():
     wanted = goal(lambda x, y: x * x * y, 3)
     first, again, other = ([p.forms for p in programs(wanted, 0.03, seed)] for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_the_estimate_is_near_the_size_of_the_network():
+    model = polyrelu.compile("x^5*y + x^2*y^2 - y^3 + x", effort=0, eps=1e-5, dtype="float64")
+    dense = Dense.of(model.compiled.stages["square"].graph, np.array([1e-5]))
+    assert len(dense.shape.counts) > 2  # so that carrying counts
+    assert estimated_size(dense, POINTS, 1.0, 0.0) == pytest.approx(model.size, rel=0.07)
+
+
+def test_rounding_makes_a_distant_vertex_dear():
+    near, far = (Dense.of(squares({0: 1.0, ONE: shift}, output={2: 1.0}), EPS) for shift in (0.1, 300.0))
+    assert estimated_size(far, POINTS, 1.0, 0.0) == pytest.approx(estimated_size(near, POINTS, 1.0, 0.0))
+    assert estimated_size(far, POINTS, 1.0, 2.0**-24) > estimated_size(near, POINTS, 1.0, 2.0**-24) + 3
+
+
+def test_settling_drops_spare_squares_to_pass_the_bar():
+    wanted = goal(lambda x, y: x * y, 2)
+    halves = {0: 1.0}, {1: 1.0}, {0: 1.0, 1: 1.0}
+    _, fitted = settle(wanted, squares(*halves, output={2: -0.5, 3: -0.5, 4: 0.5}), bar=65, generations=1)
+    assert fitted.dense.shape.squares == 2
+    assert miss(fitted.dense.program(PLANE, EPS), wanted) < 0.8

@@ -65,10 +65,9 @@ def forward(weights: Matrix, waves: Sequence[Wave], points: Floats) -> Evaluatio
     (rows, columns), (inputs, count) = weights.shape, points.shape
     values, forms = np.empty((columns, count)), np.empty((rows, count))
     values[0], values[1 : 1 + inputs] = 1, points
-    for wave in waves:
-        earlier = slice(wave.columns.start)
-        forms[wave.rows] = weights[wave.rows, earlier] @ values[earlier]
-        values[wave.columns] = activate(wave.kind, forms[wave.rows])
+    for own_rows, own_columns, kind in waves:
+        forms[own_rows] = form = weights[own_rows, : own_columns.start] @ values[: own_columns.start]
+        values[own_columns] = activate(kind, form)
     atoms = columns - 1 - inputs
     forms[atoms:] = weights[atoms:] @ values
     return Evaluation(values, forms)

@@ -142,13 +142,12 @@ class Work:
     CELL = 1 / 700  # one entry of an elementwise operation
     PRODUCT = 1 / 18_000  # one multiply-add of a matrix product
     RANKING, RANKING_ROW = 8000, 600  # the forecast of a candidate, and of each of its forms
-    PATIENCE = 6500  # without a gain, for each nonzero of the best network: larger ones take longer runs
-    MOST_PATIENCE = 7e6
+    PATIENCE, MOST_PATIENCE = 480e3, 8e6  # without a gain, for each square but one: runs grow with them
     PATIENCES = 2.5  # in all, however often there is a gain
-    MOST = 13e6  # keeps the slowest compile well under half a minute
+    MOST = 16e6  # keeps the slowest compile well under half a minute
     LEAST_RUNS = 4  # fewer say too little of the search's chances
     LAST_RUN = 0.7  # the share of a usual run's work that must be left for another to start
-    OVERTIME = 1.2  # pruning may pass the deadline, since it is what makes the run's work pay
+    OVERTIME = 1.15  # pruning may pass the deadline, since it is what makes the run's work pay
 
 
 class Fit:
@@ -158,64 +157,68 @@ class Fit:
     MOST_UNKNOWNS = 600  # a step's work is cubic in them
     MOST_TERMS, MOST_GENERATIONS = 13_000, 7  # of a fitted program, which the proof has to expand
     NEGLIGIBLE = 0.5  # of eps: the smallest terms, up to this sum, do not count as terms
-    PARENTS = 4  # the best programs that runs may start from
+    FLOAT32 = 1e-4  # of the range: at a coarser tolerance, the network is likely to be in float32
+    PARENTS, WORST_PARENT = 4, 1.12  # runs start from the best few, since a worse one seldom catches up
     HOPELESS = 1.5  # no fit makes up for a parent this large
-    GIVE_UP = 1.32  # a run whose lanes alone are heading for this size is stopped
-    WORTH_PRUNING, WORTH_RANKING = 1.4, 1.15  # the quick estimate of size overstates by up to this
+    GIVE_UP = 1.12  # a run that is heading for this size must drop a square, or stop
+    WORTH_PRUNING, WORTH_RANKING = 1.4, 1.05  # what pruning may gain, and how far off an estimate may be
     PROGRESS = 0.99  # a smaller gain does not renew the search's patience
 
 
 class FitStarts:
-    """A run begins afresh, or from a parent with a square dropped, its weights shaken, or as it is."""
+    """Where a run begins. With few terms there are many runs; with many terms, each has to succeed."""
 
-    CHANCES = (0.35, 0.35, 0.25, 0.05)  # of those four
-    SPARSITIES = (0.1, 0.4, 1.0)  # low ones find fewer squares, and high ones fewer weights
-    LOOSEST = 1 / 30  # of the outputs' spread: at a looser tolerance, no square pays
-    TIGHTEST = 1 / 3000  # of the loosest: from a tighter start, a changed program cannot recover
+    CHANCES = (0.3, 0.2, 0.28, 0.22)  # afresh like the parent, or by the terms; with a square less; shaken
+    MANY_TERMS, FINE = 60, 1e-5  # at a finer share of the range, a fit must match the terms one by one
+    SPARSITY, SPARSITY_IF_MANY = 0.1, 0.5  # a low one finds more fits, and a high one sheds more squares
+    LOOSEST, SPAN = 1 / 30, 3000  # of the outputs' spread, past which no square pays; and over the tightest
+    FRESH, FRESH_IF_MANY = (0.0, 0.35), (0.3, 0.5)  # tightness: loose starts go far, but lose faint terms
+    CHANGED = (0.2, 0.9)  # a changed parent has less far to go
     SHAKE = (0.05, 0.7)  # of each form's spread: from the same valley to the next one
     SHAKEN_UNKNOWNS = 150  # a changed parent gets spare weights to move with, while they are cheap
-    MANY_TERMS, SAFE_LOOSENESS = 60, (0.1, 0.5)  # few runs are affordable, so each gets a safe start
-    FINE = 1e-5  # of the range: below it, a fit must match the terms one by one
-    UNKNOWNS_PER_TERM, EXACT_LOOSENESS = 3.3, 1e-3  # that takes, and a start too tight to lose any
-    PRODUCTS, FINE_PRODUCTS = 0.3, 0.7  # the chance that the last generation begins as products
-    LIKE_PARENT, DEEPER = (
-        0.6,
-        0.25,
-    )  # the chances of the parent's counts of squares, and of a spare generation
-    SQUARES = (1.04, 1.95)  # times √terms, since n squares have about n²/2 weights
+    SQUARES, UNKNOWNS_PER_TERM = (1.04, 1.95), 3.3  # times √terms, since n squares have about n²/2 weights
+    SPARE, SHALLOWER = 0.25, 0.5  # spare squares smooth the way; and the chance to drop a spare generation
+    PRODUCTS = 0.5  # the chance that the last generation of a fine fit begins as products
     OFF_CENTRE, OUTPUT_WEIGHT = 0.3, 0.05  # a random square is nearly centred, and faint in the outputs
     POINTS = 300  # enough to scale a random form
 
 
 class FitSamples:
-    POINTS = (400, 1500, 4000)  # that a fit is judged on, in one, two and more variables
-    PER_UNKNOWN, SPARE = 3, 30  # training points: with fewer, the error between them is far larger
-    LEAST_ON_A_LINE = 100  # they cost little there, and the degree may be high
-    MOST_SHARE, SLACK = 0.6, 1.15  # of all points; and the shortfall at which they are chosen again
+    POINTS = (1000, 800, 2000)  # evenly spread, and as many again at random, in one, two and more inputs
+    STRETCH = 0.03  # for each input, so that more of the even points lie on faces, where errors peak
+    PER_UNKNOWN, SPARE = 2.2, 30  # training points: with fewer, the error between them is far larger
     HUNTERS, HUNTING_GROUND, CLIMBS = 12, 100, 3  # so many of the worst points climb for so many rounds
     NEGLIGIBLE = 0.03  # of eps: an error that is not worth hunting or evening out
-    STRESS, STRESS_FLOOR = 0.7, 0.3  # Lawson's reweighting, damped so that it does not swing
+    STRESS, STRESS_FLOOR = 0.4, 0.3  # Lawson's reweighting, damped so that it does not swing
     EMPHASIS = (0.1, 2.0, 30.0)  # a point's least, a newcomer's, and the most
-    SWAPPED, SWAPPED_ERROR = 1 / 12, 0.8  # the most that join at once, and their share of the worst error
+    JOINING, JOINED = 1 / 12, 0.3  # of the training points: the worst others join them, at once and in all
+    JOINING_ERROR = 0.8  # of the worst error in training, from which a point is worth it
 
 
 class FitCost:
-    """The smooth stand-in for size, in nonzeros."""
+    """The stand-ins for size, in nonzeros."""
 
+    # These four were fitted to the ranking's counts, which they match within about 3%.
+    LEVEL, LANE_ENDS = 5.75, 4.5  # a level makes a lane four times as accurate; its first and last cost less
+    WEIGHT, CARRIER = 1.7, 1.35  # a weight in a form; and one layer of carrying a value
+    PEAKS = 3  # how much more a lane's greatest range and sensitivity demand than their fourth moments do
+    ROUNDINGS = 40  # of a one-piece lane's error, for each value: within three times of the checker's count
+    USUAL_ROOM, LEAST_ROOM = 0.5, 0.1  # of eps, for lanes; and of that, before float64 would be taken
     ERROR = (70, 150)  # for each square, of a mean squared error of eps². Past two inputs, peaks are higher
     SPARE_SQUARES = 2  # so that a program with few squares still keeps within eps
-    OPERAND_WEIGHT, OPERAND_BIAS = 1.7, 1.5  # a lane begins with two neurons, unless it gathers
-    TAPS = 0.3  # more for a weight on an atom, whose neurons are read one by one
     KNEE = 0.05  # a weight of about this share of its row costs half of what a large one does
     ROUNDED = 3e-4  # below this share, a weight's cost is rounded off, to keep its curvature finite
 
 
 class FitSteps:
-    TRIES, RAISE, LOWER = 7, 5, 3  # the damping rises by one factor at each failure, and falls by the other
+    TRIES, RAISE = 7, 4  # the damping rises by this at each failure, and falls by it after an easy step
+    LOWER = 2  # it falls by this after a step that took several corrections
     CURVATURE = 2.0  # the damping that best stands for the lanes' curvature, which the Hessian leaves out
     LEAST_DAMPING = 0.3  # with much less than that, steps overshoot
     FIRST_DAMPING = 1 / 20  # for each nonzero that the error costs: far from a fit, steps must be short
-    CORRECTIONS = 2  # bring a long step back to the curved surface of exact fits
+    CORRECTIONS, CONVERGING = 8, 0.9  # each is far cheaper than a step, and must leave less than this share
+    SURPRISE = 0.5  # the share of a step's gain that it may lose to error without a correction
+    HOPELESS = 30  # nonzeros of new error, which no step makes up for
     ENOUGH, ENOUGH_OF_ERROR = 0.1, 0.003  # a step is slow if it gains fewer nonzeros than these two together
     RIDGE = 1e-3  # keeps the step's length positive where two values are alike
     FAINT = 0.1  # of a square's share of the tolerance: the least sensitivity that scales a step
@@ -226,22 +229,23 @@ class FitRounds:
 
     MOST, STEPS = 80, 8
     PATIENCE = 3  # rounds at one tolerance, before a fit that still creeps is taken as it is
+    MOST_NEAR_A_FIT = 5  # and before one that still misses its worst points counts as calm
     CALM, CALM_PER_SQUARE, CALM_OF_ERROR = 1.5, 0.2, 0.03  # a round that gains less than their sum is calm
     CALM_OF_COST = 0.2  # and, once patience is out, one that gains less than this share
     WORTH_JUDGING = 0.4  # of eps: with a larger error, the worst point is sure to miss
     GOOD_MISS, LARGEST_MISS = 0.6, 0.7  # of eps: settling ends at the first, and lanes need the rest
-    SLACK, DEAD_END = 0.08, 1.5  # of the tolerance: errors that need no new square, and that none can mend
-    TIGHTEN = (3, 30)  # the least and the greatest factor by which the tolerance falls to eps
-    OVER_ERROR = 8  # between those, it stays this far above the error
+    SLACK, DEAD_END = 0.1, 1.5  # of the tolerance: errors at which it tightens, and at which nothing helps
+    TIGHTEN, NEARLY_EPS = (3, 30), 2  # the least and greatest factor by which it falls; and its last stop
     SQUEEZE, TIGHTEST = 1.4, 0.2  # it falls below eps, slowly, while the worst point still misses
-    WEIGHTS_PER_SQUARE = 4  # the fewest that pruning is likely to leave
+    WEIGHTS_KEPT, WEIGHTS_PER_SQUARE = 0.4, 4  # together, about the fewest nonzeros that pruning leaves them
 
 
 class FitGrowth:
+    WORTH_A_LANE = 0.8  # of a lane's cost: a cheaper error neither gets a new square nor needs all it has
+    EXACT = 0.3  # nonzeros of error, below which new weights would only have to be pruned again
     PROMISE, PAYOFF = 15, 2  # the nonzeros that a new square must promise, and then save
     OF_BEST = 0.1  # a square that promises less than this share of the best is left for a later round
-    SQUARES = 1 / 6  # the share by which a round may add to the squares
-    WEIGHTS, LEAST_WEIGHTS = 1 / 4, 20  # and to the weights
+    SQUARES, WEIGHTS, LEAST_WEIGHTS = 1 / 6, 1 / 4, 20  # the shares by which a round may add to them
     READERS = 16  # the forms that most want to change, for which new squares are sought
     LEAST_NEW = 1e-3  # the share of a new square that counts as unlike all that the weights can do
     LEAST_ENERGY = 1e-8  # a fainter combination of values would take huge weights to read
@@ -251,9 +255,13 @@ class FitPruning:
     VANISHED = 2e-3  # of its row: a weight this small goes, unless the error would feel it
     RIDGE = 1e-6  # keeps a dropped square's stand-in finite where values are alike
     FAINT = 0.03  # a lane's pieces, squared, below which a line will do
-    SHRINKINGS, SHRINKING_STEPS, SHRINKING_LOSS = 2, 12, 3  # a small loss is kept, as cuts will regain it
+    SHRINKINGS, SHRINKING_STEPS = 2, 12  # with weights charged in full, which sheds squares too
     BATCH, FAILURES = 3, 3  # cut one weight in so many, and stop when single cuts have failed so often
+    LEAST_BATCH = 0.015  # of the weights: a smaller cut counts as a single one
     SURE, GAMBLE = 0.5, -4  # the saving that a cut must promise: in a batch, and alone
-    REPAIR_STEPS, REPAIRABLE = 6, 3  # after a cut; and the miss, in eps, that is worth a second repair
-    REPAIR_SPARSITY = 0.5  # keeps the weights that are shrinking on their way
-    POLISH = (1.0, 0.7, 0.7, 0.4)  # tolerances at which error is traded for lanes
+    REPAIR_STEPS, REPAIR_SPARSITY = 6, 0.5  # after a cut. It keeps shrinking weights on their way
+    HOPE, NEAR = 0.12, 1.02  # what all cuts gain at most, 99 times in 100; and a size that may still win
+    MISSES = (0.1, 0.8)  # of eps: between these, the worst error says what the error should cost
+    BALANCING = 0.2  # the power on that price: a half would go the whole way, and overshoot
+    MENDINGS, MENDING_STEPS = 2, 3  # the worst error falls by about a third in each
+    POLISHES = 3  # rounds that trade error for lanes

@@ -11,7 +11,7 @@ from math import ceil, comb
 
 from polyrelu_runtime.proof.subdivision import negligible
 
-from ...passes.attempt import Candidate, Request
+from ...passes.attempt import Candidate, Request, roundoff
 from ...passes.orders import degree
 from ..contender import Contender
 from ..settings import Fit
@@ -28,9 +28,10 @@ def propose(request: Request, ranking: Sequence[Contender], effort: float = 1) -
     terms = [key for series, eps in outputs for key in negligible(series, Fit.NEGLIGIBLE * eps)[0]]
     # Each generation of a fit doubles its degree, and the proof expands it.
     provable = (s for s in range(Fit.MOST_GENERATIONS + 1) if comb(inputs + 2**s, inputs) <= Fit.MOST_TERMS)
-    goal = Goal(
-        target.box, target, request.eps, len(terms), max(map(degree, terms), default=0), max(provable)
-    )
+    single = request.options.dtype != "float64" and request.accuracy > Fit.FLOAT32
+    unit = roundoff("float32" if single else "float64")
+    highest = max(map(degree, terms), default=0)
+    goal = Goal(target.box, target, request.eps, len(terms), highest, max(provable), unit)
 
     def standings() -> Standings:
         excess_depth, size, _ = ranking[0].rank

@@ -25,8 +25,8 @@ TINY = 1e-100  # keeps a divisor above zero
 class Shape:
     """Rows are the atoms, then the outputs. Columns are 1, the inputs, then the atoms.
 
-    Atoms are sorted by `rank`, and read only lower ones: generation s has its squares at rank 2s, and the
-    sums that they read at rank 2s - 1. `mask` marks the weights that exist.
+    Atoms are sorted by `rank`, and read only lower ones. Knots have rank 0: each reads one input, and counts
+    as one. Generation g has its squares at rank 2g, and their sums at 2g - 1. `mask` marks the weights.
     """
 
     rank: Indices
@@ -43,7 +43,18 @@ class Shape:
 
     @cached_property
     def square(self) -> Mask:
-        found: Mask = self.rank % 2 == 0
+        found: Mask = (self.rank % 2 == 0) & (self.rank > 0)
+        return found
+
+    @cached_property
+    def knots(self) -> int:
+        return int(np.count_nonzero(self.rank == 0))
+
+    @cached_property
+    def free(self) -> Mask:
+        """The unknowns: all weights but a knot's on its input, which would only scale it."""
+        found = self.mask.copy()
+        found[: self.knots, 1:] = False
         return found
 
     @cached_property
@@ -52,7 +63,7 @@ class Shape:
 
     @cached_property
     def unknowns(self) -> int:
-        return int(self.mask.sum())
+        return int(self.free.sum())
 
     @cached_property
     def counts(self) -> list[int]:
@@ -61,7 +72,7 @@ class Shape:
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return ["square" if square else "sum" for square in self.square]
+        return ["knot" if rank == 0 else "sum" if rank % 2 else "square" for rank in self.rank.tolist()]
 
     @cached_property
     def waves(self) -> list[Wave]:
@@ -79,7 +90,7 @@ class Shape:
     def halves(self) -> Mask:
         """The rows of squares that read a sum of their own generation: the halves of a product."""
         just_below = self.rank == self.row_rank[:, None] - 1
-        found: Mask = (self.mask[:, self.first :] & just_below & ~self.square).any(1)
+        found: Mask = (self.mask[:, self.first :] & just_below & (self.rank % 2 == 1)).any(1)
         return found
 
     @cached_property
@@ -105,14 +116,19 @@ class Dense(NamedTuple):
             row[[value - ONE for value in form]] = list(form.values())
         weights[atoms:] /= eps[:, None]
         sums = np.flatnonzero([atom.kind == "sum" for atom in program.atoms])
-        for k in sums:  # a sum reads no other sum
-            weights[k] += weights[k, first + sums] @ weights[sums]
-            weights[k, first + sums] = 0
-        rank = 2 * np.array(program.generations[program.inputs :], np.intp)
-        rank[sums] += 1
+        for k in sums:  # a sum is written out in other sums, and everywhere if that takes no more weights
+            readers, reads = np.flatnonzero(weights[:, first + k]), np.count_nonzero(weights[k, 1:])
+            if len(readers) * reads > len(readers) + reads:
+                readers = np.intersect1d(readers, sums)
+            weights[readers] += np.outer(weights[readers, first + k], weights[k])
+            weights[readers, first + k] = 0
+        rank = np.zeros(atoms, np.intp)
+        for place, atom in enumerate(program.atoms):
+            squares_before = rank[weights[place, first:] != 0].max(initial=0) // 2
+            rank[place] = 2 * squares_before + {"knot": 0, "sum": 1, "square": 2}[atom.kind]
         mask = weights != 0
         mask[:, 0] = True
-        return Dense(Shape(rank, mask), weights).select(np.argsort(rank, kind="stable"))
+        return Dense(Shape(rank, mask), weights).select(np.argsort(rank, kind="stable")).tidy()
 
     def program(self, box: Box, eps: Floats) -> Program:
         def form(row: Floats) -> Form:

@@ -10,15 +10,22 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from ...analysis.sampling import Floats
 from ...analysis.waves import Evaluation, Sensitivities, backward, forward
 from ..settings import FitCost, FitSteps
-from .cost import Lanes, weight_costs
+from .cost import Lanes, size_of, weight_costs
 from .dense import TINY, Dense
 from .goal import Meter
 from .samples import Data
 
 
-class State(NamedTuple):
-    """`residual` is scaled so that `error_cost`, the sum of its squares, is in nonzeros like `cost`."""
+class Trial(NamedTuple):
+    """`residual` is scaled so that `error_cost`, the sum of its squares, is in nonzeros."""
 
+    weights: Floats
+    evaluation: Evaluation
+    residual: Floats
+    error_cost: float
+
+
+class State(NamedTuple):
     weights: Floats
     evaluation: Evaluation
     sensitivities: Sensitivities
@@ -50,7 +57,7 @@ class Descent:
     def __init__(self, dense: Dense, data: Data, tolerance: float, sparsity: float, meter: Meter) -> None:
         dense = dense.normalised(data.points)
         self.shape, self.data, self.tolerance, self.meter = dense.shape, data, tolerance, meter
-        self.cells = rows, columns = np.nonzero(self.shape.mask)
+        self.cells = rows, columns = np.nonzero(self.shape.free)
         self.pairs = np.nonzero((rows[:, None] == rows) | (columns[:, None] == columns))
         few_inputs, many_inputs = FitCost.ERROR
         price = (many_inputs if len(data.points) > 2 else few_inputs) / data.wanted.size
@@ -62,9 +69,12 @@ class Descent:
         column_spread = dense.at(data.points).values.std(1) + TINY
         column_spread[0] = 1
         self.shares = column_spread / self.spread[:, None]
-        self.prices = sparsity * weight_costs(self.shape) / np.log1p(1 / FitCost.KNEE)
-        self.share, self.price = self.shares[self.cells], self.prices[self.cells]
-        self.state = self.state_at(dense.weights)
+        self.share, self.price = self.shares[self.cells], np.zeros(len(rows))
+        state = self._state(self._trial(dense.weights))
+        self.weight_costs = weight_costs(self.shape, state.lanes.demand * FitCost.PEAKS * tolerance)
+        self.prices = sparsity * self.weight_costs / np.log1p(1 / FitCost.KNEE)
+        self.price = self.prices[self.cells]
+        self.state = state._replace(cost=state.cost + self._weights_cost(dense.weights))
         self.damping = 1 + FitSteps.FIRST_DAMPING * self.state.error_cost
         meter.spend(calls=200, cells=2 * len(rows) ** 2)
 
@@ -83,19 +93,30 @@ class Descent:
         calls = 8 * len(self.shape.waves) + 16
         self.meter.spend(count * calls, count * 3 * forms, count * 2 * forms * self.shape.mask.shape[1])
 
-    def _evaluate(self, weights: Floats) -> tuple[Evaluation, Floats]:
-        evaluation = forward(weights, self.shape.waves, self.data.points)
-        errors = evaluation.forms[self.shape.atoms :] - self.data.wanted
-        return evaluation, (errors * self.stiffness).ravel()
+    def size(self) -> float:
+        """At eps, with every weight charged in full and nothing for the error."""
+        lanes = self.state.lanes
+        rounding = float(lanes.rounding.sum()) * min(self.tolerance, 1)
+        return size_of(self.shape, lanes.demand * FitCost.PEAKS * self.tolerance) + rounding
 
-    def state_at(self, weights: Floats) -> State:
-        evaluation, residual = self._evaluate(weights)
+    def _weights_cost(self, weights: Floats) -> float:
+        return float(self.price @ np.log1p(abs(weights[self.cells]) * self.share / FitCost.KNEE))
+
+    def _trial(self, weights: Floats) -> Trial:
+        evaluation = forward(weights, self.shape.waves, self.data.points)
+        residual = ((evaluation.forms[self.shape.atoms :] - self.data.wanted) * self.stiffness).ravel()
+        self._sweeps(1)
+        return Trial(weights, evaluation, residual, float(residual @ residual))
+
+    def _state(self, trial: Trial) -> State:
+        weights, evaluation, residual, error_cost = trial
+        weights[abs(weights) < 1e-30] = 0  # subnormal products are very slow
         sensitivities = backward(weights, self.shape.waves, evaluation.forms)
-        lanes = Lanes.of(self.shape, evaluation.forms, sensitivities.by_atom, self.tolerance)
-        weights_cost = float(self.price @ np.log1p(abs(weights[self.cells]) * self.share / FitCost.KNEE))
-        error_cost = float(residual @ residual)
+        lanes = Lanes.of(
+            self.shape, evaluation.forms, sensitivities.by_atom, self.tolerance, self.data.roundoff
+        )
         self._sweeps(2)
-        cost = error_cost + lanes.cost + weights_cost
+        cost = error_cost + lanes.cost + self._weights_cost(weights)
         return State(weights, evaluation, sensitivities, lanes, residual, error_cost, cost)
 
     def system(self) -> System:
@@ -127,6 +148,7 @@ class Descent:
         faint = FitSteps.FAINT * self.tolerance / max(self.shape.squares, 1)
         sensitivity_sizes = np.full(len(values), np.inf)
         sensitivity_sizes[self.shape.first :] = 2 * (np.square(by_atom).sum((1, 2)) + count * faint**2)
+        sensitivity_sizes[: self.shape.first + self.shape.knots] = np.inf
         (row, other_row), (column, other_column) = ([axis[k] for k in self.pairs] for axis in self.cells)
         of_forms = (values @ values.T)[column, other_column] / form_sizes[row]
         of_sensitivities = (by_form @ by_form.T)[row, other_row] / sensitivity_sizes[column]
@@ -168,23 +190,35 @@ class Descent:
             if (factor := self.factor(system.hessian, metric, self.damping)) is not None:
                 # A step that overflows has no finite cost, so it fails like any other.
                 with np.errstate(over="ignore", invalid="ignore"):
-                    state = self.state_at(self._stepped(system, factor))
+                    trial, corrections = self._stepped(system, factor)
+                    hopeful = trial.error_cost < self.state.error_cost + FitSteps.HOPELESS
+                    state = self._state(trial) if hopeful else self.state
                 if state.cost < self.state.cost:
-                    self.state = state
-                    self.damping = max(self.damping / FitSteps.LOWER, FitSteps.LEAST_DAMPING)
+                    lower = FitSteps.LOWER if corrections > 1 else FitSteps.RAISE
+                    self.state, self.damping = state, max(self.damping / lower, FitSteps.LEAST_DAMPING)
                     return True
             self.damping *= FitSteps.RAISE
         return False
 
-    def _stepped(self, system: System, factor: Floats) -> Floats:
-        """The weights after a step, corrected until the residual is what the Jacobian foresaw."""
-        weights, step = self.state.weights.copy(), -solve(factor, system.gradient)
+    def _stepped(self, system: System, factor: Floats) -> tuple[Trial, int]:
+        """A step, corrected until its error is about what the Jacobian foresaw; and how often that was.
+
+        The exact fits form a curved surface, and corrections bring a long step back to it.
+        """
+        step = -solve(factor, system.gradient)
         foreseen = self.state.residual + step @ system.jacobian
+        allowed = foreseen @ foreseen - FitSteps.SURPRISE * (system.gradient @ step)
+        trial, corrections = self._moved(self.state.weights, step), 0
+        while trial.error_cost > allowed and corrections < FitSteps.CORRECTIONS:
+            correction = -solve(factor, system.jacobian @ (trial.residual - foreseen))
+            self.meter.spend(calls=6, cells=system.jacobian.size / 4)
+            corrected = self._moved(trial.weights, correction)
+            if not corrected.error_cost - allowed < FitSteps.CONVERGING * (trial.error_cost - allowed):
+                return trial, FitSteps.CORRECTIONS
+            trial, corrections = corrected, corrections + 1
+        return trial, corrections
+
+    def _moved(self, weights: Floats, step: Floats) -> Trial:
+        weights = weights.copy()
         weights[self.cells] += step
-        for _ in range(FitSteps.CORRECTIONS):
-            surprise = self._evaluate(weights)[1] - foreseen
-            weights[self.cells] -= solve(factor, system.jacobian @ surprise)
-        weights[abs(weights) < 1e-30] = 0  # subnormal products are very slow
-        self._sweeps(FitSteps.CORRECTIONS)
-        self.meter.spend(cells=system.jacobian.size / 2)
-        return weights
+        return self._trial(weights)

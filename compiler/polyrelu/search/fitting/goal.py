@@ -24,6 +24,7 @@ class Goal(NamedTuple):
     terms: int
     degree: int
     most_generations: int  # that can be proven
+    roundoff: float = 0.0  # of the dtype that the network is likely to have
 
 
 @dataclass

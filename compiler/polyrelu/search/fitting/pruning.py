@@ -7,7 +7,6 @@ from scipy.linalg.lapack import dpotri
 
 from ...analysis.sampling import Floats
 from ..settings import FitPruning
-from .cost import weight_costs
 from .dense import TINY, Dense, Mask
 from .descent import Descent
 
@@ -37,6 +36,11 @@ def without_square(dense: Dense, row: int, points: Floats) -> Dense:
     return Dense(shape, weights).masked(mask)
 
 
+def without_faintest(run: Descent) -> Dense:
+    faintest = np.where(run.shape.square, run.state.lanes.demand, np.inf).argmin()
+    return without_square(run.dense, int(faintest), run.data.points).tidy()
+
+
 def thinned(run: Descent, mask: Mask) -> Dense:
     """With this mask, and without the squares that a line would do for. One square always stays."""
     dense = run.dense.masked(mask)
@@ -55,7 +59,7 @@ def without_weights(run: Descent, most: int, barred: Mask) -> Dense:
     inverse = np.tril(dpotri(factor, lower=1)[0])
     inverse += np.tril(inverse, -1).T
     unknowns = run.state.weights[run.cells]
-    saving = np.where(barred, 0, weight_costs(run.shape))[run.cells]
+    saving = np.where(barred, 0, run.weight_costs)[run.cells]
     kept = np.ones(len(unknowns), bool)
     for _ in range(most):
         harm = unknowns**2 / np.maximum(inverse.diagonal(), TINY)

@@ -39,25 +39,27 @@ def fitted_programs(
     if starts.generations > goal.most_generations:
         return
     best, last_gain = standings(), 0.0
-    patience = effort * min(Work.PATIENCE * best.size, Work.MOST_PATIENCE)
+    bar = best.size  # in the trainer's own estimates, which may be a little high
     for runs in count():
-        parents = _parents(standings())
+        if not (parents := _parents(standings())):
+            return
+        squares = len(parents[0].values_of("square"))
+        patience = effort * min(Work.PATIENCE * (squares - 1), Work.MOST_PATIENCE)
         stalled = meter.spent > min(last_gain + patience, Work.PATIENCES * patience)
         unlikely_to_end = meter.spent + Work.LAST_RUN * meter.spent / max(runs, 1) > meter.deadline
-        if not parents or unlikely_to_end or (stalled and runs >= Work.LEAST_RUNS):
+        if unlikely_to_end or (stalled and runs >= Work.LEAST_RUNS):
             return
         parent = parents[int(len(parents) * rng.random() ** 2)]
-        start = starts.draw(Dense.of(parent, goal.eps), first=runs == 0)
-        trainer = Trainer(samples, meter)
-        fitted = trainer.settle(start, inf if best.excess_depth else Fit.GIVE_UP * best.size)
-        if fitted.size < Fit.WORTH_PRUNING * best.size:
+        trainer = Trainer(samples, meter, inf if best.excess_depth else bar)
+        fitted = trainer.settle(starts.draw(Dense.of(parent, goal.eps), first=runs == 0))
+        if fitted.size < Fit.WORTH_PRUNING * bar:
             fitted = trainer.prune(fitted)
-        if fitted.size < Fit.WORTH_RANKING * best.size:
+        if fitted.size < Fit.WORTH_RANKING * bar:
             meter.spent += Work.RANKING + Work.RANKING_ROW * len(fitted.dense.weights)
             yield fitted.dense.tidy().program(goal.box, goal.eps)
         now = standings()
         if (now.excess_depth, now.size) < (best.excess_depth, Fit.PROGRESS * best.size):
-            best, last_gain = now, meter.spent
+            best, last_gain, bar = now, meter.spent, max(now.size, fitted.size)
 
 
 def _parents(standings: Standings) -> list[Program]:
@@ -69,4 +71,4 @@ def _parents(standings: Standings) -> list[Program]:
     ]
     if not found or found[0][0] > Fit.HOPELESS * standings.size:
         return []
-    return [program for _, program in found[: Fit.PARENTS]]
+    return [program for size, program in found[: Fit.PARENTS] if size < Fit.WORST_PARENT * found[0][0]]

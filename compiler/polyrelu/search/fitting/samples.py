@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis.sampling import Floats, box_points, climb
 from ..settings import FitSamples
-from .dense import TINY, Dense, Shape
+from .dense import TINY, Dense, Indices, Shape
 from .goal import Goal, Meter
 
 
@@ -19,6 +19,7 @@ class Data(NamedTuple):
     points: Floats
     wanted: Floats
     emphasis: Floats
+    roundoff: float = 0.0  # of the dtype
 
 
 class Samples:
@@ -26,14 +27,18 @@ class Samples:
 
     def __init__(self, goal: Goal, rng: np.random.Generator, meter: Meter) -> None:
         self.goal, self.rng, self.meter, self.inputs = goal, rng, meter, len(goal.box)
-        points = box_points(self.inputs, FitSamples.POINTS[min(self.inputs, 3) - 1], seed=1)
-        # Training takes the first few, so they must not be all at one end, or all corners.
-        self.points = rng.permutation(points, axis=1) if self.inputs == 1 else points[:, ::-1].copy()
-        self.wanted = self._wanted(self.points)
+        count = FitSamples.POINTS[min(self.inputs, 3) - 1]
+        self.points = np.hstack([_even_points(self.inputs, count), box_points(self.inputs, count, seed=1)])
+        self.wanted, self.even = self._wanted(self.points), count
         self.forget()
 
     def forget(self) -> None:
-        self.chosen, self.emphasis = np.arange(0), np.ones((0, 0))
+        self.chosen, self.emphasis = np.arange(0), np.ones((len(self.wanted), 0))
+
+    def _choose(self, points: Indices, emphasis: float) -> None:
+        self.chosen = np.concatenate([self.chosen, points])
+        self.emphasis = np.hstack([self.emphasis, np.full((len(self.wanted), len(points)), emphasis)])
+        self.emphasis /= self.emphasis.mean()
 
     def _wanted(self, points: Floats) -> Floats:
         self.meter.spend(calls=50, cells=3 * self.goal.terms * points.shape[1])
@@ -47,18 +52,14 @@ class Samples:
 
     def data(self, shape: Shape) -> Data:
         """A few points for each unknown, or for each term that the program could have."""
-        outputs, total = self.wanted.shape
-        terms = comb(self.inputs + 2 ** len(shape.counts), self.inputs)
-        needed = FitSamples.PER_UNKNOWN * min(terms, shape.unknowns / outputs**0.5) + FitSamples.SPARE
-        least = FitSamples.LEAST_ON_A_LINE if self.inputs == 1 else 0
-        count = int(min(max(needed, least), FitSamples.MOST_SHARE * total))
-        if count > FitSamples.SLACK * len(self.chosen):
-            if self.inputs == 1:
-                self.chosen = np.argsort(self.points[0])[np.linspace(0, total - 1, count).astype(int)]
-            else:
-                self.chosen = np.r_[self.chosen, np.setdiff1d(np.arange(count), self.chosen)][:count]
-            self.emphasis = np.ones((outputs, count))
-        return Data(self.points[:, self.chosen], self.wanted[:, self.chosen], self.emphasis)
+        terms = np.inf if shape.knots else comb(self.inputs + 2 ** len(shape.counts), self.inputs)
+        needed = FitSamples.PER_UNKNOWN * min(terms, shape.unknowns / len(self.wanted) ** 0.5)
+        count, taken = min(int(needed) + FitSamples.SPARE, self.even), np.sum(self.chosen < self.even)
+        if count > taken:
+            self._choose(np.arange(taken, count), 1.0)
+        return Data(
+            self.points[:, self.chosen], self.wanted[:, self.chosen], self.emphasis, self.goal.roundoff
+        )
 
     def judge(self, dense: Dense) -> float:
         """The largest error that can be found, in units of eps. The training points learn from it."""
@@ -81,7 +82,7 @@ class Samples:
             FitSamples.CLIMBS,
         )
         dull = np.setdiff1d(order[len(order) // 3 :], self.chosen)
-        places = self.rng.choice(dull, FitSamples.HUNTERS, replace=False)
+        places = self.rng.choice(dull[dull >= self.even], FitSamples.HUNTERS, replace=False)
         self.points[:, places], self.wanted[:, places] = peaks, self._wanted(peaks)
         errors[:, places] = self._errors(dense, peaks, self.wanted[:, places])
 
@@ -90,12 +91,23 @@ class Samples:
         least, newcomer, most = FitSamples.EMPHASIS
         trained = errors[:, self.chosen] + TINY
         emphasis = self.emphasis * (FitSamples.STRESS_FLOOR + trained / trained.mean()) ** FitSamples.STRESS
-        emphasis = np.minimum(least + (1 - least) * emphasis / emphasis.mean(), most)
-        if self.inputs > 1:
-            others = errors.max(0)
-            others[self.chosen] = 0
-            joining = np.argsort(-others)[: int(FitSamples.SWAPPED * len(self.chosen))]
-            joining = joining[others[joining] > FitSamples.SWAPPED_ERROR * trained.max()]
-            leaving = np.argsort(emphasis.max(0))[: len(joining)]
-            self.chosen[leaving], emphasis[:, leaving] = joining, newcomer
-        self.emphasis = emphasis / emphasis.mean()
+        self.emphasis = np.minimum(least + (1 - least) * emphasis / emphasis.mean(), most)
+        others = errors.max(0)
+        others[self.chosen] = others[: self.even] = 0
+        joining = np.argsort(-others)[: int(FitSamples.JOINING * len(self.chosen))]
+        joining = joining[others[joining] > FitSamples.JOINING_ERROR * trained.max()]
+        extras = np.flatnonzero(self.chosen >= self.even)
+        surplus = max(len(extras) + len(joining) - int(FitSamples.JOINED * len(self.chosen)), 0)
+        leaving = extras[np.argsort(self.emphasis.max(0)[extras])[:surplus]]
+        self.chosen, self.emphasis = np.delete(self.chosen, leaving), np.delete(self.emphasis, leaving, 1)
+        self._choose(joining, newcomer)
+
+
+def _even_points(inputs: int, count: int) -> Floats:
+    """Any first few of them cover the box evenly, but for crowding towards its faces and onto them."""
+    ratio = 2.0
+    for _ in range(30):  # to the golden ratio of this many dimensions
+        ratio = (1 + ratio) ** (1 / (inputs + 1))
+    angles = np.outer(ratio ** -np.arange(1.0, inputs + 1), np.arange(count)) + 0.5
+    points: Floats = np.cos(np.pi * (angles % 1))
+    return np.clip(points * (1 + FitSamples.STRETCH * (inputs - 1)), -1, 1)

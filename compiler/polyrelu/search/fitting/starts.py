@@ -31,60 +31,63 @@ class Starts:
         self.generations = ceil(log2(max(goal.degree, 2)))
         self.fine = np.ptp(samples.wanted, axis=1).max() * FitStarts.FINE > 1
         self.loosest = max(FitStarts.LOOSEST * float(samples.wanted.std(1).max()), 1.0)
-        self.tightest = max(FitStarts.TIGHTEST, 1 / self.loosest)
+        self.many_terms = goal.terms > FitStarts.MANY_TERMS
 
     def draw(self, parent: Dense, first: bool) -> Start:
+        """The first run only polishes its parent, if that is small enough."""
         rng, shape = self.rng, parent.shape
         unusable = len(shape.counts) > self.goal.most_generations or shape.unknowns > Fit.MOST_UNKNOWNS
-        large = unusable or bool(shape.possible.sum() > Fit.MOST_UNKNOWNS)
-        move = rng.choice(["fresh", "drop", "shake", "polish"], p=FitStarts.CHANCES)
-        sparsity = float(rng.choice(FitStarts.SPARSITIES))
-        if first or unusable:
-            move = "fresh" if large else "polish"
-        if move == "fresh":
-            return self._fresh(None if large else shape.counts, sparsity)
-        if move == "polish":
-            return self._start(parent, 0.0, sparsity)
+        large = bool(shape.possible.sum() > Fit.MOST_UNKNOWNS)
+        if unusable or (large and first):
+            return self._fresh(self._by_terms())
+        if first:
+            return self._start(parent, 1.0)
+        move = rng.choice(["like", "fresh", "drop", "shake"], p=FitStarts.CHANCES)
+        if move == "like" and not large:
+            return self._fresh(self._like(shape.counts))
+        if move in ("like", "fresh"):
+            return self._fresh(self._by_terms())
         dense = moves.with_spare_weights(parent, FitStarts.SHAKEN_UNKNOWNS, rng)
         if move == "drop" and shape.squares > 1:
             dense = without_square(dense, int(rng.choice(np.flatnonzero(shape.square))), self.points).tidy()
         else:
             dense = moves.shaken(dense, rng.uniform(*FitStarts.SHAKE), rng, self.points)
-        return self._start(dense, self.tightest ** rng.random(), sparsity)
+        return self._start(dense, self._tolerance(FitStarts.CHANGED))
 
-    def _start(self, dense: Dense, looseness: float, sparsity: float) -> Start:
-        """`looseness` is the first tolerance, as a share of the loosest."""
-        generations = max(len(dense.shape.counts), self.generations)
-        return Start(dense, max(looseness * self.loosest, 1.0), sparsity, generations)
+    def _tolerance(self, tightness: tuple[float, float]) -> float:
+        """`tightness` is on a log scale, from 0 for the loosest start to 1 for the tightest."""
+        return float(self.loosest / min(self.loosest, FitStarts.SPAN) ** self.rng.uniform(*tightness))
 
-    def _fresh(self, like: list[int] | None, sparsity: float) -> Start:
-        """`like` has the parent's counts of squares, unless it is too large to imitate."""
-        rng, terms = self.rng, self.goal.terms
-        if self.fine and FitStarts.UNKNOWNS_PER_TERM * terms > Fit.MOST_UNKNOWNS:
-            dense = self._random(self._affordable([terms] * self.generations), 1.0)
-            return self._start(dense, FitStarts.EXACT_LOOSENESS, min(FitStarts.SPARSITIES))
-        if like and rng.random() < FitStarts.LIKE_PARENT:
-            counts = list(like)  # one square goes, or moves to another generation
-            counts[rng.integers(len(counts))] -= 1
-            counts[rng.integers(len(counts))] += int(rng.integers(2))
-            counts = [count for count in counts if count] or [1]
-        else:
-            deeper = (
-                like and 1 < self.generations < self.goal.most_generations and rng.random() < FitStarts.DEEPER
-            )
-            generations = self.generations + 1 if deeper else self.generations
-            shares = rng.uniform(*FitStarts.SQUARES, generations) * terms**0.5 / generations
-            counts = self._affordable([max(round(share), 1) for share in shares])
-        dense = self._random(counts, FitStarts.FINE_PRODUCTS if self.fine else FitStarts.PRODUCTS)
-        if terms > FitStarts.MANY_TERMS:
-            return self._start(dense, rng.uniform(*FitStarts.SAFE_LOOSENESS), sparsity)
-        return self._start(dense, self.tightest ** (rng.random() ** 2), sparsity)
+    def _start(self, dense: Dense, tolerance: float) -> Start:
+        sparsity = FitStarts.SPARSITY_IF_MANY if self.many_terms and self.fine else FitStarts.SPARSITY
+        return Start(dense, tolerance, sparsity, max(len(dense.shape.counts), self.generations))
 
-    def _random(self, counts: list[int], chance_of_products: float) -> Dense:
+    def _fresh(self, counts: list[int]) -> Start:
         # Products reach a degree that is not a power of two with nothing left over to cancel.
         reached = self.goal.degree <= 2 ** (len(counts) - 1) + 2 ** (len(counts) - 2)
-        products = reached and self.rng.random() < chance_of_products
-        return moves.fresh(self._capped(counts), products, self.rng, self.points, self.wanted)
+        products = reached and self.fine and (self.many_terms or self.rng.random() < FitStarts.PRODUCTS)
+        dense = moves.fresh(self._capped(counts), products, self.rng, self.points, self.wanted)
+        return self._start(
+            dense, self._tolerance(FitStarts.FRESH_IF_MANY if self.many_terms else FitStarts.FRESH)
+        )
+
+    def _like(self, parent: list[int]) -> list[int]:
+        """The parent's counts, with a square or a spare generation taken away, and a few squares added."""
+        rng, counts = self.rng, list(parent)
+        if len(counts) > self.generations and rng.random() < FitStarts.SHALLOWER:
+            counts.pop(rng.integers(len(counts)))
+        counts[rng.integers(len(counts))] -= 1
+        total = sum(parent) + int(rng.integers(-1, 2 + int(FitStarts.SPARE * sum(parent))))
+        for generation in rng.integers(len(counts), size=total - sum(counts)):
+            counts[generation] += 1
+        return [count for count in counts if count] or [1]
+
+    def _by_terms(self) -> list[int]:
+        terms = self.goal.terms
+        if self.fine and FitStarts.UNKNOWNS_PER_TERM * terms > Fit.MOST_UNKNOWNS:
+            return self._affordable([terms] * self.generations)
+        shares = self.rng.uniform(*FitStarts.SQUARES, self.generations) * terms**0.5 / self.generations
+        return self._affordable([max(round(share), 1) for share in shares])
 
     def _capped(self, counts: list[int]) -> list[int]:
         """The first generation needs no more squares than span every quadratic."""
