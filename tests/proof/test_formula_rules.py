@@ -154,6 +154,15 @@ def test_an_operands_error_counts_where_the_curve_is_too_flat_for_a_slope():
     rejected(draft, TOO_LOOSE)
 
 
+def test_a_curve_that_is_taken_for_a_constant_costs_its_distance_from_it():
+    def build(bound):
+        return chords(
+            layers=[([[0]], [2])], neurons=[], atoms=[], links=[("exp(x)", RESULT, 0, 2.0)], bound=bound
+        )
+
+    tight(build, 1)
+
+
 def plane(text="x*y", operands=("x", "y"), **changes):
     """x·y on [0, 1]² by a plane, whose error is 1/4."""
     parts = {

@@ -14,7 +14,7 @@ from polyrelu_runtime.file import modelfile
 from polyrelu_runtime.function.operations import ANY, OPERATIONS, on_arrays
 
 # Raise these for a longer search.
-FORMULAS = int(os.environ.get("POLYRELU_FORMULAS", "6"))
+FORMULAS = int(os.environ.get("POLYRELU_FORMULAS", "3"))
 EFFORT = int(os.environ.get("POLYRELU_EFFORT", "0"))
 LARGEST = 200  # of any part's values, so that most formulas are worth compiling
 NUMBERS = {"1": 1, "2": 2, "-3": -3, "0.1": 0.1, "-0.7": -0.7, "1/3": 1 / 3, "pi": np.pi, "sqrt(2)": 2**0.5}

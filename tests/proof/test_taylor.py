@@ -105,6 +105,7 @@ CURVES = [
     ("hypot(x, sin(3*x))", (-1, 2)),
     ("max(sinh(relu(x)), x - 0.3) - min(x*x, 0.5)", (-1, 1)),
     ("sqrt(relu(x)) + cbrt(relu(x - 0.5))", (-1, 1)),
+    ("exp(max(x, relu(x)) + abs(x - x) + min(x, x + 1e-3) + max(x, x + 1e-3))", (-1, 1)),
     ("tanh(300*x) + x**12", (-1, 1)),
     ("sin(x)", (1e15, 1e15 + 3)),
     ("1e-310*exp(x*1e300)", (0, 1e-300)),

@@ -47,7 +47,10 @@ def _positive(t: Any) -> bool:
 def _max(a: Any, b: Any) -> Any:
     if not hasattr(a, "coeffs"):
         return a.max(b)
-    return a if _positive(a - b) else b
+    gap = a - b
+    if len(gap) == 1 and gap[0].contains(0):  # the two are parallel, so whichever is greater stays so
+        return b + gap[0].max(0)
+    return a if _positive(gap) else b
 
 
 def _inverse(t: Any) -> Any:

@@ -39,6 +39,8 @@ def part(walk: Walk, ranges: Ranges, k: int, operands: Sequence[Value], links: S
     atoms = sorted({*reads, *(read - first for read in reads[RESULT] if read >= first)} - {RESULT})
     known = all(0 <= atom < walk.program.atoms for atom in atoms) and min(reads[RESULT], default=0) >= 0
     require(known, "the certificate names an atom that the program lacks")
+    if len(operands) == 1 and not atoms and not reads[RESULT].get(1):
+        return walk.dropped(ranges.of[k], float(reads[RESULT].get(0, 0)))
     ready = max(operand.ready for operand in operands)
     for atom in atoms:
         walk.require_after(ready, atom)

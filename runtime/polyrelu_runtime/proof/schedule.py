@@ -97,7 +97,7 @@ def _value(
         return walk.maximum(op, operands[0], operands[-1], rows.pop(k), span)
     if op == "hypot" and k in rows:
         return walk.norm(operands[0], operands[1], rows.pop(k), span)
-    return walk.dropped(span, constant=not ranges.formula.varies[k])
+    return walk.dropped(span, 0.0 if ranges.formula.varies[k] else float(span[0, 0] / 2 + span[1, 0] / 2))
 
 
 def _require_defined(formula: Formula, box: Box, name: str) -> None:

@@ -18,6 +18,7 @@ from .arithmetic import TINY, ULP, UP, Floats, require
 from .taylor import DEGREE, Model, greatest
 
 WORK = 1_500_000  # cells times operations, for one table
+ROUGH_WORK = 5  # times as slow as a cell that has a series
 FINE_CELLS = 256  # over the whole range, from which the ranges of its parts are read
 
 
@@ -56,9 +57,10 @@ def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     with flint.ctx.workprec(PRECISION):
         while pending:
             a, b = pending.pop()
-            work += formula.operations + 10
+            smooth = _taylor(formula, a, b)
+            terms, rest = smooth or _rough(formula, a, b)
+            work += (formula.operations + 10) * (1 if smooth else ROUGH_WORK)
             afford(work <= WORK)
-            terms, rest = _taylor(formula, a, b) or _rough(formula, a, b)
             rounding, middle = ULP * fsum(map(abs, terms)), a / 2 + b / 2
             if rest > slack + rounding and a < middle < b:
                 pending += [(middle, b), (a, middle)]

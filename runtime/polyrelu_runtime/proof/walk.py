@@ -135,9 +135,8 @@ class Walk:
         self.vouch(atom, float(span[0].min()), float(span[1].max()))
         return gap, span
 
-    def dropped(self, span: Floats, constant: bool) -> Value:
-        """A node that the network leaves out, or takes for a constant."""
-        level = float(span[0, 0] / 2 + span[1, 0] / 2) if constant else 0.0
+    def dropped(self, span: Floats, level: float = 0.0) -> Value:
+        """A node that the network leaves out, or takes for a constant. It rests on no atom."""
         return Value({0: fmpq(level)}, span, self.exact + reach(span - level) * UP)
 
     def product(self, a: Value, b: Value, rows: Sequence[Row], span: Floats) -> Value:
@@ -145,7 +144,7 @@ class Walk:
         if not rows:
             constant, other = (a, b) if a.is_constant else (b, a)
             if not constant.is_constant:
-                return self.dropped(span, constant=False)
+                return self.dropped(span)
             found = self.linear([(constant.form.get(0, 0), other)], span)
             error = (found.error + reach(other.span) * constant.error) * UP + TINY
             return Value(found.form, span, error, max(a.ready, b.ready))
