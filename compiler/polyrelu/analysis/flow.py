@@ -13,6 +13,7 @@ from polyrelu_runtime.errors import ProofError
 from polyrelu_runtime.function.exact import TooLargeError
 from polyrelu_runtime.function.operations import MAXIMA
 from polyrelu_runtime.function.problem import Box
+from polyrelu_runtime.proof.arithmetic import Mask
 from polyrelu_runtime.proof.ranges import Ranges, reach, scaled
 
 from ..ir.errors import CandidateError
@@ -21,6 +22,9 @@ from .sampling import Floats
 
 Rule = Literal["product", "part", "maximum", "norm", "left out"]
 Gains = dict[int, Floats]  # by output: how much of a node's error reaches it, on each small box
+NOTHING = (
+    1e-250  # the size of a range that is zero but for the checker's slack, as of a ReLU that is never on
+)
 
 
 @lru_cache(16)
@@ -50,7 +54,7 @@ class Flow:
         op, args, _ = self.nodes[k]
         if (op in ("input", "scale", "add") and k not in schedule.parts) or not self.varies[k]:
             return None
-        if k in schedule.left_out:
+        if k in schedule.left_out or reach(self.ranges.of[k]).max() < NOTHING:
             return "left out"
         if k in schedule.parts:
             return "part"
@@ -103,8 +107,13 @@ class Flow:
                 _, left, right = MAXIMA[op]
                 p, q = scaled(left, of[args[0]]), scaled(right, of[args[-1]])
                 if len(args) == 1:
-                    return [(args[0], 1.0 if right else (p[1] > 0).astype(float))]
-                return [(args[0], (p[1] > q[0]).astype(float)), (args[1], (q[1] > p[0]).astype(float))]
+                    return [(args[0], 1.0 if right else _counts(p[1] > 0))]
+                return [(args[0], _counts(p[1] > q[0])), (args[1], _counts(q[1] > p[0]))]
             case "norm":
                 return [(a, 1.0) for a in args]
         return []
+
+
+def _counts(may_win: Mask) -> Floats | float:
+    """Where the error of a maximum's operand counts. If nothing limited it, a loser's could make it win."""
+    return may_win.astype(float) if may_win.any() else 1.0
