@@ -1,11 +1,14 @@
-"""Gathers what the views look at. It stands apart from them because it calls the driver."""
+"""Gathers what the views look at. It stands apart from them because it calls the driver.
+
+The driver is slow to import, and a saved model needs it only for a comparison with the textbook.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from polyrelu_runtime.errors import UnmetError
 from polyrelu_runtime.file.container import read_bytes
@@ -15,38 +18,44 @@ from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import Proof, verify
 
 from .analysis.target import Target
-from .driver import Compiled, Tolerance, compile_problem, textbook_stages
 from .ir.circuit import Circuit
 from .ir.weights import to_network
 from .options import Options
 from .passes.lower import lower
-from .search import textbook
-from .search.ranking import Progress
 from .views.inspection import Inspection
-from .views.stage import recovered, viewed
+from .views.lineage import Lineage
+from .views.recovery import recovered
+from .views.stage import viewed
+
+if TYPE_CHECKING:
+    from .driver import Compiled, Tolerance
+    from .search.ranking import Progress
 
 LEAST_ETA = 1e-15  # a smaller block error is lost in float64's rounding
 MOST_BLOCKS = 8_000  # of a textbook network that is built only to compare sizes
+MOST_COMPARED = 200_000  # nonzeros; past these, even counting the blocks takes seconds
 
 
 def of_compiled(compiled: Compiled) -> Inspection:
     proof = compiled.proof
-    return Inspection(proof.problem, viewed(compiled.stages), compiled.file, proof, compiled.theorem)
+    return Inspection(proof.problem, viewed(Lineage(compiled.stages)), compiled.file, proof, compiled.theorem)
 
 
 def of_file(path: Path) -> Inspection:
     proof = verify(path)
-    return Inspection(proof.problem, recovered(proof), read_bytes(path), proof)
+    return Inspection(proof.problem, viewed(recovered(proof)), read_bytes(path), proof)
 
 
 def of_job(
     problem: Problem, eps: Tolerance | None, rel_eps: Tolerance, options: Options, progress: Progress
 ) -> Inspection:
     """Compiles. A textbook network that cannot be proven is still counted, with real weights."""
+    from .driver import compile_problem, textbook_stages
+
     if options.strategy != "textbook":
         return of_compiled(compile_problem(problem, eps, rel_eps, options, progress))
     stages, theorem = textbook_stages(problem, eps, rel_eps, options)
-    counted = Inspection(problem, viewed(stages), theorem=theorem)
+    counted = Inspection(problem, viewed(Lineage(stages)), theorem=theorem)
     if theorem.eta < LEAST_ETA:
         return replace(counted, unproven="the tolerance is beyond float64")
     try:
@@ -56,8 +65,15 @@ def of_job(
 
 
 def textbook_network(proof: Proof) -> Network | str:
-    """The textbook's network at the same tolerance, or why there is none."""
+    """The textbook's network at the same tolerance, or why there is none. Only a polynomial can have one."""
     problem, claim = proof.problem, proof.statement
+    if not problem.formula.is_polynomial:
+        return ""
+    if proof.network.size > MOST_COMPARED:
+        return "The network is too large to build the textbook's beside it for this page."
+    from .driver import textbook_stages
+    from .search import textbook
+
     try:
         blocks = textbook.theorem(Target(problem, lower(problem)), claim.eps, None).blocks
         if blocks > MOST_BLOCKS:

@@ -97,11 +97,12 @@ class Model:
 
     def plot(self, output: str | None = None) -> Figure:
         """The formula, the network, and the error against the bound, for this output or the first."""
-        from .views.plots import figure
+        from .views.figure import figure
+        from .views.plots import chart
         from .views.samples import Sampler
 
         k = choose(self.outputs, [] if output is None else [output])[0]
-        return figure(Sampler(self.proof, self.compiled.file), k)
+        return figure(chart(Sampler(self.proof, self.compiled.file), k))
 
     def report(self, path: PathLike) -> None:
         """Write the HTML page that `polyrelu report` writes."""

@@ -117,7 +117,7 @@ def test_the_seven_passes_in_order_build_the_network():
     graph, attempt = wanted.problem, Attempt(Request(wanted, np.array([0.01])), candidate)
     for each in passes.PASSES:
         graph = each.run(graph, attempt)
-        assert each.guarantee and not list(each.faults(graph))
+        assert not list(each.faults(graph))
     points = inside(wanted.box)
     assert abs(interpret(graph, points) - interpret(wanted.formula, points)).max() <= 0.01
     assert sum(layer.size for layer in graph.layers) == to_network(graph, "float64")[0].size

@@ -22,6 +22,19 @@ def spline():
 
 
 @pytest.fixture(scope="session")
+def mixed():
+    """A folded curve, a product and a kink."""
+    box = {"v": (0, 2), "th": (-3, 3)}
+    return polyrelu.compile("v*cos(th) + abs(v - 1)", domain=box, eps=0.01, effort=0)
+
+
+@pytest.fixture(scope="session")
+def rewritten():
+    """Three variables, and two outputs whose schedule is not what was written."""
+    return polyrelu.compile("f = sqrt(x^2 + y^2)\ng = x^z", domain=(1, 2), eps=0.003, effort=0)
+
+
+@pytest.fixture(scope="session")
 def tangle():
     """Too many squares to draw one by one."""
     return polyrelu.compile("(x + y + z + 1)^5", strategy="textbook", eta=0.01)

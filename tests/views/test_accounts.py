@@ -13,15 +13,53 @@ def accounts(cli, *arguments):
     return json.loads(cli("inspect", *arguments, "--json"))
 
 
-@pytest.mark.parametrize("name", ["camel", "chains", "spline", "tangle"])
+@pytest.mark.parametrize("name", ["camel", "chains", "spline", "tangle", "mixed", "rewritten"])
 def test_a_saved_models_rows_sum_to_its_size_and_bound(name, request, cli):
     model = request.getfixturevalue(name)
     model.save("model.onnx")
     data = accounts(cli, "model.onnx")
     stored = [int((weight != 0).sum() + (bias != 0).sum()) for weight, bias in model.layers]
-    assert [row["blocks"] + row["carrying"] + row["output"] for row in data["layers"]] == stored
+    assert [row["computing"] + row["carrying"] + row["output"] for row in data["layers"]] == stored
     errors = [row["error"] for row in data["budget"]["f"]]
-    assert min(errors) >= 0 and fsum(errors) == pytest.approx(model.bound, rel=1e-12)
+    assert min(errors) >= 0 and fsum(errors) == pytest.approx(model.bounds["f"], rel=1e-12)
+    assert all(row["blocks"] == row["computing"] for row in data["layers"])
+
+
+@pytest.mark.parametrize("name", ["chains", "mixed", "rewritten"])
+def test_the_terms_add_up_to_the_file_and_a_saved_model_has_the_same(name, request, cli):
+    model = request.getfixturevalue(name)
+    model.save("model.onnx")
+    rows = accounts(cli, "model.onnx")["terms"]
+    assert rows == [pytest.approx(row) for row in model._inspection.to_json(graphs=False)["terms"]]
+    wholes = {"nonzeros": model.size, "neurons": model.neurons}
+    for column, whole in (wholes | {f"error in {k}": bound for k, bound in model.bounds.items()}).items():
+        figures = [row[column] or 0 for row in rows]
+        assert min(figures) >= 0 and fsum(figures) == pytest.approx(whole, rel=1e-12)
+
+
+def test_each_term_has_its_own_knots_and_lanes(mixed):
+    rows = {row["term"]: row for row in mixed._inspection.to_json(graphs=False)["terms"]}
+    curve, product, kink = rows["cos(th)"], rows["v*cos(th)"], rows["abs(v - 1)"]
+    assert [row["node"] for row in (curve, product, kink)] == ["curve %2", "product %3", "kink %6"]
+    assert curve["folds"] >= 1 and curve["knots"] > 2 * curve["folds"]
+    assert (product["lanes"], product["knots"]) == (2, None)
+    # A weight, a bias, and the weight by which it is read.
+    assert (kink["knots"], kink["nonzeros"], kink["error in f"]) == (1, 3, None)
+
+
+def test_a_curves_share_is_its_own_error_times_its_sensitivity(cli):
+    """On these ranges the sensitivities are plain: 1 for the outer curve, and its slope e for the inner."""
+    data = accounts(cli, "exp(sin(x) + y) + 5*abs(y)", "--domain", "x=0:1.5", "--domain", "y=-1:0", "-O0")
+    rows = {row["term"]: row for row in data["budget"]["f"] if row["source"].startswith("curve")}
+    assert rows["exp(sin(x) + y)"]["sensitivity"] == pytest.approx(1)
+    assert 1 <= rows["sin(x)"]["sensitivity"] <= 2.72
+    for row in rows.values():
+        assert row["error"] == pytest.approx(row["own error"] * row["sensitivity"], 0.25)
+
+
+def test_a_norms_error_is_its_last_angle(rewritten):
+    norm = rewritten._inspection.budgets["f"].to_json()[0]
+    assert norm["source"].startswith("norm") and norm["own error"] == pytest.approx(norm["error"], 0.01)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +85,7 @@ def test_a_squares_share_follows_its_sensitivity(cli):
 def test_a_splines_error_is_its_fit(spline, cli):
     spline.save("spline.onnx")
     fit = accounts(cli, "spline.onnx")["budget"]["f"][0]
-    assert fit["source"] == "dropped terms and fit" and fit["error"] > 0.9 * spline.bound
+    assert fit["source"].startswith(("curve", "dropped terms and fit")) and fit["error"] > 0.9 * spline.bound
 
 
 def test_the_theorem_is_itemised(cli):
@@ -78,11 +116,11 @@ def test_outputs_past_the_sixteenth_are_shown_when_named(cli):
 
 
 def test_a_shortened_table_still_adds_up():
-    table = Table("t", ("row", "n"), [(f"r{k}", k) for k in range(1, 6)], ("n",))
+    table = Table("t", ("row", "n"), [(f"r{k}", k) for k in range(1, 6)], ("n",), kept=1)
     cells = [line.rsplit(None, 1) for line in table.text(3).splitlines()[2:]]
     assert [(label.strip(), n) for label, n in cells] == [
         ("r1", "1"),
-        ("r2", "2"),
-        ("3 more", "12"),
+        ("3 more", "9"),
+        ("r5", "5"),
         ("total", "15"),
     ]

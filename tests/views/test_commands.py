@@ -54,12 +54,20 @@ def test_a_saved_model_shows_its_square_program(chains, cli):
     assert re.search(rf"total .* {chains.size}\n", text)
 
 
+def test_a_saved_formula_shows_its_schedule_and_is_never_called_a_polynomial(rewritten, cli):
+    rewritten.save("model.onnx")
+    schedule = cli("inspect", "model.onnx", "--after", "schedule").splitlines()
+    assert schedule[1:] == rewritten.stages["schedule"].text().splitlines()[1:]
+    assert "; rewritten by sqrt(a^2 + b^2) = hypot(a, b)" in schedule
+    assert "polynomial" not in cli("inspect", "model.onnx") + cli("inspect", "--help") + repr(rewritten)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["inspect", "x^2", "--after", "padding"], "no pass named 'padding'"),
         (["inspect", "x^2", "--json", "--format", "dot"], "disagree"),
-        (["inspect", "model.onnx", "--after", "pad"], "holds only its square program"),
+        (["inspect", "model.onnx", "--after", "pad"], "holds only its schedule and its square program"),
         (["inspect", "model.onnx", "--eps", "1"], "--eps is for compiling"),
         (["report", "model.onnx", "--domain", "0:1"], "--domain is for compiling"),
         (["inspect", "absent.onnx"], "cannot read absent.onnx"),

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import polyrelu
+from polyrelu.views.plots import chart
+from polyrelu.views.samples import Sampler
 
 pytestmark = pytest.mark.ecosystem
 SVG = "{http://www.w3.org/2000/svg}"
@@ -54,8 +56,9 @@ def test_names_stay_text(odd_name):
 
 
 def test_the_curve_is_the_networks_error(spline):
-    error, top, bottom = spline.plot().axes[1].lines
+    error, top, bottom, mark = spline.plot().axes[1].lines
     x = error.get_xdata()
+    assert mark.get_xdata() == x[abs(error.get_ydata()).argmax()]
     np.testing.assert_allclose(error.get_ydata(), spline(x[:, None])[:, 0] - (x**7 - x**4 + x**3), atol=1e-12)
     assert (top.get_ydata()[0], bottom.get_ydata()[0]) == (spline.bound, -spline.bound)
 
@@ -76,9 +79,27 @@ def test_the_heat_map_has_x_across_and_its_colours_end_at_the_bound():
 
 def test_slices_follow_the_variables_that_matter():
     model = polyrelu.compile("p = a + b + c + d + e + g\nq = b^2 + g^2", effort=0)
-    assert [axes.get_xlabel() for axes in model.plot("q").axes if axes.get_xlabel()] == ["b", "g"]
+    assert [axes.get_xlabel() for axes in model.plot("q").axes[:-1]] == ["b", "b", "g", "g"]
     with pytest.raises(polyrelu.InputError, match="the outputs are p, q"):
         model.plot("r")
+
+
+@pytest.mark.parametrize("name", ["spline", "mixed", "rewritten", "tangle"])
+def test_the_largest_error_covers_every_plot_and_is_at_its_point(name, request):
+    model = request.getfixturevalue(name)
+    found = chart(Sampler(model.proof, model.to_bytes()), len(model.outputs) - 1)
+    plots = [plot for column in found.columns for plot in column if plot.title == "network − formula"]
+    plotted = [abs(plot.shading.values if plot.shading else plot.lines[0].y).max() for plot in plots]
+    # Every slice runs through the point.
+    assert plotted == pytest.approx([found.largest] * len(plots), 1e-3) and max(plotted) <= found.largest
+    point = [[float(pair.partition(" = ")[2]) for pair in found.point.split(", ")]]
+    error = (model(point) - model.stages["lower"](point))[0, -1]
+    assert abs(error) == pytest.approx(found.largest, 0.01) and found.largest <= found.bound
+
+
+def test_a_root_that_ends_with_the_box_is_plotted():
+    model = polyrelu.compile("sqrt(0.01 - x^2)", domain=("-0.1", "0.1"), eps=0.002, effort=0)
+    assert abs(model.plot().axes[1].lines[0].get_ydata()).max() <= model.bound
 
 
 def test_jupyter_gets_html_for_a_model_and_its_stages(camel):

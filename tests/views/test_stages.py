@@ -1,18 +1,19 @@
 """Each stage as text, as a networkx graph and as DOT."""
 
 import re
+from dataclasses import replace
 from fractions import Fraction
-from math import prod
 
 import networkx as nx
 import numpy as np
 import pytest
 
 import polyrelu
+from polyrelu.ir import validator
 from polyrelu.ir.printer import linear, number
 from polyrelu.passes import NAMES as PASSES
 
-MODELS = ["camel", "chains", "spline"]
+MODELS = ["camel", "chains", "spline", "mixed", "rewritten"]
 
 
 def evaluate(graph, point):
@@ -23,15 +24,18 @@ def evaluate(graph, point):
         total = node["bias"] + sum(edge["weight"] * values[arg] for arg, edge in graph.pred[k].items())
         if node["op"] == "input":
             total += node["weight"] * point[node["position"]]
-        product = prod(values[arg] for arg in node["args"])
-        values[k] = {"mul": product, "square": total**2, "relu": max(total, 0), "knot": max(total, 0)}.get(
-            node["op"], total
-        )
+        if node["op"] in ("mul", "cos", "abs", "exp", "log", "sqrt", "pow", "hypot"):
+            function = getattr(np, node["op"].replace("mul", "multiply"))
+            values[k] = function(*(values[arg] for arg in node["args"]))
+        else:
+            values[k] = {"square": total**2, "relu": max(total, 0), "knot": max(total, 0)}.get(
+                node["op"], total
+            )
     return [values[root] for root in graph.graph["outputs"].values()]
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_every_exported_graph_computes_the_polynomial(name, request):
+def test_every_exported_graph_computes_the_formula(name, request):
     model = request.getfixturevalue(name)
     points = np.random.default_rng(0).uniform(
         *np.array(list(model.domain.values())).T, (5, len(model.domain))
@@ -61,6 +65,26 @@ def test_a_neuron_is_traced_to_its_square_and_term(chains):
         square = squares.nodes[node["origin"]]
         product = schedule.nodes[square["origin"]]
         assert (square["op"], product["op"], product["term"]) == ("square", "mul", node["term"])
+
+
+def test_a_curve_is_marked_in_the_schedule_and_its_fold_in_the_program(mixed):
+    assert re.search(r"%2 = cos %1 +; curve of %1", mixed.stages["schedule"].text())
+    assert mixed.stages["schedule"].to_networkx().nodes[2]["curve_of"] == [1]
+    assert re.search(r"%2 = knot .*; fold with %3, from %2 \(cos\(th\)\)", mixed.stages["square"].text())
+    assert r"fold: 2 knots\nfor cos(th)\n2 neurons\nlayer 1" in boxes(mixed.stages["pad"].to_dot())
+
+
+def test_a_schedule_whose_part_reads_a_later_node_is_invalid(mixed):
+    schedule = mixed.stages["schedule"].graph
+    broken = replace(schedule, parts={2: schedule.parts[2]._replace(operands=(3,))}, claims={1: (1.0, 0.0)})
+    assert not list(validator.of_schedule(schedule))
+    assert [node for node, _ in validator.of_schedule(broken)] == [2, 1]
+
+
+def test_a_summary_of_functions_counts_them():
+    text = " + ".join(f"relu(x - {k}*y/40)" for k in range(1, 41))
+    stage = polyrelu.compile(text, effort=0).stages["lower"]
+    assert any("40 functions" in box.lines for box in stage.picture().boxes)
 
 
 def test_a_spline_claims_no_term():
@@ -98,7 +122,7 @@ def test_a_repr_is_short(tangle):
 
 
 def test_drawing_every_neuron_of_a_large_network_is_refused(tangle):
-    with pytest.raises(polyrelu.UnmetError, match="fold its lanes, or use DOT"):
+    with pytest.raises(polyrelu.UnmetError, match="each lane as one box, or use DOT"):
         tangle.stages["pad"].to_svg(neurons=True)
 
 

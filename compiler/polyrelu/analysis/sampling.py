@@ -7,6 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from polyrelu_runtime.function.problem import Box
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 STRIDES = np.array([-4, -1, 0, 1, 4])
@@ -27,6 +29,13 @@ def box_points(dimensions: int, count: int, seed: int = 0) -> Floats:
         corners = np.arange(2**dimensions)
         points[:, 3 + corners] = (corners >> np.arange(dimensions)[:, None] & 1) * 2 - 1
     points[:, :3] = [0, 1, -1]
+    return points
+
+
+def in_box(box: Box, unit: Floats) -> Floats:
+    """The same points in the user's units."""
+    lo, hi = np.array(box, float).T[:, :, None]
+    points: Floats = np.clip((lo * (1 - unit) + hi * (1 + unit)) / 2, lo, hi)
     return points
 
 

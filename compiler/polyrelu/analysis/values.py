@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from fractions import Fraction
 from math import pi
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from polyrelu_runtime.errors import UnmetError
-from polyrelu_runtime.function.formula import Formula
+from polyrelu_runtime.function.formula import Formula, Node
 from polyrelu_runtime.function.operations import on_arrays
 
 from ..ir.circuit import Circuit
@@ -67,8 +68,17 @@ class Evaluator:
 def of_formula(formula: Formula, inputs: Floats) -> Floats:
     """[outputs, n] at [inputs, n] points, in the user's units."""
     with np.errstate(all="ignore"):
-        outputs = formula.fold(list(inputs), _float, lambda op, *args: on_arrays(op, *args) if args else pi)
+        outputs = formula.fold(list(inputs), _float, _call)
         return np.array([np.broadcast_to(output, inputs.shape[1]) for output in outputs])
+
+
+def of_node(node: Node, inputs: Floats, operands: list[Floats]) -> Floats:
+    """[n] at the same points, given its operands there."""
+    return np.zeros(inputs.shape[1]) + node.evaluate(inputs, operands, _float, _call)  # type: ignore
+
+
+def _call(op: str, *operands: Floats) -> Any:
+    return on_arrays(op, *operands) if operands else pi
 
 
 def _float(value: Fraction) -> Floats:

@@ -40,7 +40,7 @@ def command(
     form: Annotated[Format | None, Option("--format", help="[default: by the suffix of -o, or text]")] = None,
     output: Annotated[Path | None, arg.output("-")] = None,
     neurons: Annotated[
-        bool, Option("--neurons", help="dot and svg: do not fold each lane into a box.")
+        bool, Option("--neurons", help="dot and svg: a box for every neuron, not for each lane.")
     ] = False,
     full: Annotated[bool, Option("--full", help="text: do not shorten long tables.")] = False,
     only: viewing.Only = None,
@@ -59,8 +59,6 @@ def command(
         raise InputError(f"inspect writes text, json, dot or svg, not {suffix}; for a page, use report")
     chosen = form or Format.__members__.get(suffix, Format.text)
     viewed = viewing.Viewed(source, only or (), options)
-    if viewed.saved and after not in (None, "all", "square"):
-        raise InputError(f"a saved model holds only its square program; for {after}, inspect the formula")
     with replacing(output or "-", viewed.path) as stream:
         stream.writelines(
             f"{line}\n".encode() for line in _lines(viewed.gather(), after, chosen, neurons, full)
@@ -73,6 +71,9 @@ def _lines(
     from ..views.drawing import to_svg
 
     single = after not in (None, "all")
+    if single and after not in inspection.stages:
+        held = "schedule and its square program" if "schedule" in inspection.stages else "square program"
+        raise InputError(f"this saved model holds only its {held}; for {after}, inspect the formula")
     names = [after] if after and single else list(inspection.stages)
     if form == Format.text:
         return inspection.sections(names if after else (), overview=not single, full=full)
@@ -81,4 +82,4 @@ def _lines(
         return [json.dumps(data)]
     if form == Format.dot:
         return [inspection.stages[name].to_dot(neurons) for name in names]
-    return [to_svg([inspection.stages[name].drawing(neurons) for name in names])]
+    return [to_svg([inspection.stages[name].picture(neurons) for name in names])]

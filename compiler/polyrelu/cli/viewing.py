@@ -22,7 +22,10 @@ FormulaOrModel = Annotated[
 ]
 Only = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="Repeatable: the outputs whose error is shown. [default: the first 16]"),
+    Option(
+        metavar="NAME",
+        help="Repeatable: the outputs whose error is itemised and plotted. [default: the first 16]",
+    ),
 ]
 
 

@@ -62,16 +62,16 @@ class Circuit:
 
 
 class LayerCount(NamedTuple):
-    """Nonzero weights and biases. `carrying` neurons only pass one value on; `blocks` are all others."""
+    """Nonzero weights and biases. `carrying` neurons only pass one value on; all others are `computing`."""
 
     neurons: int
-    blocks: int
+    computing: int
     carrying: int
     output: int
 
     @property
     def size(self) -> int:
-        return self.blocks + self.carrying + self.output
+        return self.computing + self.carrying + self.output
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -54,7 +55,7 @@ def entries(graph: Graph) -> Iterator[Entry]:
     """In topological order. A node's number is its place in this sequence."""
     nodes = bare(graph)
     if isinstance(nodes, Formula):
-        return _of_formula(nodes)
+        return _of_formula(nodes, _remarks(graph) if isinstance(graph, Schedule) else {})
     if isinstance(nodes, Program):
         return _of_program(nodes, graph if isinstance(graph, Plan) else None)
     return _of_circuit(nodes)
@@ -70,13 +71,24 @@ def roots(graph: Graph) -> tuple[int, ...]:
     return tuple(range(len(nodes.nodes) - nodes.outputs, len(nodes.nodes)))
 
 
-def _of_formula(formula: Formula) -> Iterator[Entry]:
-    for op, args, value in formula.nodes:
+def _remarks(schedule: Schedule) -> Mapping[int, dict[str, Any]]:
+    facts: dict[int, dict[str, Any]] = defaultdict(dict)
+    for k, (operands, _) in schedule.parts.items():
+        facts[k]["curve_of" if len(operands) == 1 else "polynomial_in"] = list(operands)
+    for k in schedule.left_out:
+        facts[k]["left_out"] = True
+    for k, span in schedule.claims.items():
+        facts[k]["range"] = tuple(span)
+    return facts
+
+
+def _of_formula(formula: Formula, facts: Mapping[int, dict[str, Any]]) -> Iterator[Entry]:
+    for k, (op, args, value) in enumerate(formula.nodes):
         if op == "input":
             yield Entry(op, (), (1,), facts={"position": value})
         else:
             weights = {"scale": (value,), "add": (1,) * len(args)}.get(op, ())
-            yield Entry(op, args, weights, value if op == "const" else 0)
+            yield Entry(op, args, weights, value if op == "const" else 0, facts=facts.get(k))
 
 
 def _of_program(program: Program, plan: Plan | None) -> Iterator[Entry]:

@@ -46,13 +46,19 @@ def operation(node: Entry, variables: Sequence[str]) -> str:
 
 
 def _fact(value: Any) -> str:
+    """A tuple is a range, and a list holds nodes."""
     if isinstance(value, tuple):
         return f"[{value[0]:.4g}, {value[1]:.4g}]"
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    if isinstance(value, list):
+        return " ".join(f"%{k}" for k in value)
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return "" if value is True else str(value)
 
 
 def facts(node: Entry) -> list[str]:
-    return [f"{name} {_fact(value)}" for name, value in (node.facts or {}).items() if node.op != "input"]
+    found = node.facts if node.facts and node.op != "input" else {}
+    return [f"{name.replace('_', ' ')} {_fact(value)}".strip() for name, value in found.items()]
 
 
 def line(k: int, node: Entry, variables: Sequence[str], term: str = "") -> str:

@@ -30,7 +30,16 @@ def of_formula(formula: Formula) -> Faults:
 
 
 def of_schedule(schedule: Schedule) -> Faults:
-    return of_formula(schedule.formula)
+    yield from of_formula(schedule.formula)
+    for k in [*schedule.parts, *schedule.left_out, *schedule.claims]:
+        if not 0 <= k < len(schedule.formula.nodes):
+            yield k, "is not in the schedule"
+    for k, (operands, _) in schedule.parts.items():
+        if not operands or max(operands) >= k:
+            yield k, "is a part with no operands, or with one that is not before it"
+    for k, (lo, hi) in schedule.claims.items():
+        if not lo <= hi:
+            yield k, f"claims the empty range [{lo:g}, {hi:g}]"
 
 
 def of_program(program: Program) -> Faults:
@@ -42,6 +51,10 @@ def of_program(program: Program) -> Faults:
     for value, atom in program.numbered.items():
         if not variable_part(atom.form):
             yield value, "reads only a constant"
+    for inner in program.inners:
+        kinds = [atom.kind for atom in inner.program.atoms if atom.kind != "sum"]
+        if kinds != [program.numbered[value].kind for value in inner.values]:
+            yield min(inner.values, default=0), "begins a part whose squares and knots are not its program's"
 
 
 def of_plan(plan: Plan) -> Faults:

@@ -24,32 +24,22 @@ Stages = Mapping[str, Stage]
 
 
 class Pass(NamedTuple):
-    """`run` returns a new graph and leaves its argument alone. `faults` checks the `guarantee`'s form."""
+    """`run` returns a new graph and leaves its argument alone. `faults` checks what it guarantees."""
 
     name: str
     run: Callable[[Any, Attempt], Graph]
     faults: Callable[[Any], validator.Faults]
-    guarantee: str
 
 
-# fmt: off
 PASSES = (
-    Pass("lower", lambda problem, _: lower(problem), validator.of_formula,
-         "The formula as it was written, with exact numbers."),
-    Pass("schedule", schedule, validator.of_schedule,
-         "The same formula, but for negligible terms, in the order in which it will be worked out."),
-    Pass("square", square, validator.of_program,
-         "Only squares and knots of linear forms are left. The inputs are scaled to [-1, 1]."),
-    Pass("budget", budget, validator.of_plan,
-         "Each square and knot has a range, and each square as many levels as its share of the error needs."),
-    Pass("expand", lambda plan, attempt: expand(plan, attempt.request.options.clamp), validator.of_circuit,
-         "Each square and knot has become ReLUs. An edge may still skip layers."),
-    Pass("pad", lambda circuit, attempt: pad(circuit, bool(attempt.candidate.uniform)), validator.of_padded,
-         "Carriers take values across the layers between, so every edge spans one layer."),
-    Pass("count", lambda circuit, _: count(circuit), validator.of_padded,
-         "The same graph, with its parameters counted by layer and by purpose."),
+    Pass("lower", lambda problem, _: lower(problem), validator.of_formula),
+    Pass("schedule", schedule, validator.of_schedule),
+    Pass("square", square, validator.of_program),
+    Pass("budget", budget, validator.of_plan),
+    Pass("expand", lambda plan, attempt: expand(plan, attempt.request.options.clamp), validator.of_circuit),
+    Pass("pad", lambda circuit, attempt: pad(circuit, bool(attempt.candidate.uniform)), validator.of_padded),
+    Pass("count", lambda circuit, _: count(circuit), validator.of_padded),
 )
-# fmt: on
 NAMES = tuple(each.name for each in PASSES)
 
 
@@ -90,7 +80,7 @@ def _note(name: str, graph: Graph, attempt: Attempt) -> str:
     if name == "square" and not candidate.order:
         return candidate.name
     if isinstance(graph, Counted):
-        _, blocks, carrying, output = map(sum, zip(*graph.layers, strict=True))
-        size = blocks + carrying + output
-        return f"{size:,} nonzeros: {blocks:,} blocks, {carrying:,} carrying, {output:,} output"
+        _, computing, carrying, output = map(sum, zip(*graph.layers, strict=True))
+        size = computing + carrying + output
+        return f"{size:,} nonzeros: {computing:,} computing, {carrying:,} carrying, {output:,} output"
     return ""

@@ -26,8 +26,8 @@ def by_layer(network: Network, certificate: Certificate) -> tuple[LayerCount, ..
         role = certificate.neurons["role"][start : start + len(bias)]
         nonlinear = np.isin(role, (Role.LANE, Role.KNOT))
         adds = fan_in > np.where(np.isin(role, (Role.PLUS, Role.MINUS)), 2, 1)
-        blocks = int(sizes[nonlinear | taps | adds].sum())
-        counts.append(LayerCount(len(bias), blocks, int(sizes.sum()) - blocks, 0))
+        computing = int(sizes[nonlinear | taps | adds].sum())
+        counts.append(LayerCount(len(bias), computing, int(sizes.sum()) - computing, 0))
         start += len(bias)
     weight, bias = network.layers[-1]
     return (*counts, LayerCount(len(bias), 0, 0, int(weight.nnz + np.count_nonzero(bias))))

@@ -1,62 +1,92 @@
-"""Where it all went: parameters by layer, error by source, the theorem's terms, and time by pass."""
+"""Where it all went: parameters by layer and by term, error by source, the theorem's terms, and time."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polyrelu_runtime.file.certificate import Certificate
+from polyrelu_runtime.file.certificate import Certificate, Role
 from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.function.problem import Problem
-from polyrelu_runtime.proof import Proof
-from polyrelu_runtime.proof.arithmetic import TINY
 
 from ..passes.count import by_layer
 from ..passes.orders import degree
-from ..search.textbook import Theorem
 from .lineage import Lineage
-from .sensitivity import Attribution
+from .sensitivity import Share
 from .stage import StageView
 from .table import Row, Table
+
+if TYPE_CHECKING:
+    from ..search.textbook import Theorem
+
+MOST_ERRORS = 3  # outputs that get a column in the table of terms
 
 
 def parameters(network: Network, certificate: Certificate) -> Table:
     layers = by_layer(network, certificate)
     rows = [
-        (k, layer.neurons * (k < len(layers)), layer.blocks, layer.carrying, layer.output, layer.size)
+        (k, layer.neurons * (k < len(layers)), layer.computing, layer.carrying, layer.output, layer.size)
         for k, layer in enumerate(layers, 1)
     ]
-    columns = ("layer", "neurons", "blocks", "carrying", "output", "nonzeros")
+    columns = ("layer", "neurons", "computing", "carrying", "output", "nonzeros")
     return Table("parameters by layer and purpose", columns, rows, columns[1:])
 
 
-def budgets(proof: Proof, lineage: Lineage, outputs: Sequence[int]) -> dict[str, Table]:
-    """For each of these outputs, rows that add up to its claimed bound, the largest square first."""
-    program, claim, tables = proof.program, proof.statement, {}
-    attribution = Attribution(program, claim.box)
-    for k in outputs:
-        proven, shares = proof.proven[k], attribution.shares(k)
-        fit, total = min(proof.fit[k], proven), shares.squares.sum() + shares.rounding
-        squares = shares.squares / (total or 1) * (proven - fit)
-        rounding = (shares.rounding / total if total else 1) * (proven - fit)
-        rows: list[Row] = [
-            ("dropped terms and fit", None, None, None, fit if fit > 2 * TINY else 0.0),
-            (f"rounding in {proof.network.dtype}", None, None, None, float(rounding)),
-            ("rounding the claim up", None, None, None, claim.bound[k] - proven),
-        ]
-        # Equal shares differ in their last bits, which must not decide the order.
-        for j in np.argsort(-squares.astype(np.float32), kind="stable").tolist():
-            if squares[j] and not program.knot[j]:
-                value = lineage.atoms[j]
-                unit = lineage.gain(value) ** 2
-                figures = program.error[j] / unit, shares.sensitivity[j] * unit, squares[j]
-                rows.append((f"square %{value}", lineage.of_value(value).term or None, *map(float, figures)))
-        columns: tuple[str, ...] = ("source", "term", "own error", "sensitivity", "error")
-        if not any(row[1] for row in rows):
-            columns, rows = (columns[0], *columns[2:]), [(row[0], *row[2:]) for row in rows]
-        tables[claim.outputs[k]] = Table(f"error budget of {claim.outputs[k]}", columns, rows, ("error",))
-    return tables
+def _sizes(network: Network, certificate: Certificate) -> list[tuple[int, int]]:
+    """Each square's or knot's neurons and nonzeros. Those include the weights by which sums read it."""
+    hints, nobody = certificate.neurons, len(certificate.atoms)
+    owners = np.where(np.isin(hints["role"], (Role.LANE, Role.KNOT)), hints["group"], nobody)
+    widths = [len(layer.bias) for layer in network.layers]
+    layers = np.split(np.r_[owners, [nobody] * widths[-1]], np.cumsum(widths[:-1]))
+    before, charged = np.full(network.layers[0].weight.shape[1], nobody), []
+    for (weight, bias), mine in zip(network.layers, layers, strict=True):
+        readers = np.repeat(mine, np.diff(weight.indptr))
+        charged += [np.where(readers == nobody, before[weight.indices], readers), mine[bias != 0]]
+        before = mine
+    counts = (np.bincount(each, minlength=nobody)[:nobody] for each in (owners, np.concatenate(charged)))
+    return list(zip(*(each.tolist() for each in counts), strict=True))
+
+
+def terms(
+    network: Network, certificate: Certificate, lineage: Lineage, shares: Mapping[str, Sequence[Share]]
+) -> Table | None:
+    """What each node of the schedule became, and what it costs. None if the program follows no schedule."""
+    totals: dict[int | None, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+    for value, (neurons, size) in zip(lineage.atoms, _sizes(network, certificate), strict=True):
+        kind, _, step = lineage.program.numbered[value]
+        if step is not None:
+            row = totals[step]
+            row["knots" if kind == "knot" else "lanes"] += 1
+            if lineage.folds.get(value, value) < value:
+                row["folds"] += 1
+            row["neurons"] += neurons
+            row["nonzeros"] += size
+    if not totals:
+        return None
+    for column, whole in (("neurons", network.neurons), ("nonzeros", network.size)):
+        totals[None][column] = whole - sum(row[column] for row in totals.values())
+    errors = {f"error in {name}": each for name, each in islice(shares.items(), MOST_ERRORS)}
+    for column, each in errors.items():
+        for share in each:
+            totals[share.step][column] += share.error
+    rest, figures = totals.pop(None), ("folds", "knots", "lanes", "neurons", "nonzeros", *errors)
+    rows: list[Row] = [
+        (f"{lineage.kind(step)} %{step}", lineage.term(step) or None, *map(row.get, figures))
+        for step, row in sorted(totals.items(), key=lambda pair: (-pair[1]["nonzeros"], pair[0]))
+        if step is not None
+    ]
+    rows.append(("all else", None, *map(rest.get, figures)))
+    return Table("what each term became", ("node", "term", *figures), rows, figures, bar="nonzeros", kept=1)
+
+
+def budget(name: str, shares: Sequence[Share], lineage: Lineage) -> Table:
+    rows = [(s.source, lineage.term(s.step) or None, s.own, s.sensitivity, s.error) for s in shares]
+    columns = ("source", "term", "own error", "sensitivity", "error")
+    return Table(f"error budget of {name}", columns, rows, ("error",), kept=2)
 
 
 def monomials(theorem: Theorem, problem: Problem, outputs: Sequence[int]) -> dict[str, Table]:

@@ -18,7 +18,9 @@ FILLS = {
     "output": "#fbe3c8",
     "mul": "#d6e6f8",
     "square": "#d6e6f8",
+    "polynomial": "#d6e6f8",
     "knot": "#e9dff5",
+    "curve": "#e9dff5",
     "carrier": "#ececec",
 }
 GREY = "#7d8896"
@@ -56,7 +58,7 @@ def _fill(box: Box) -> str:
 
 def to_dot(picture: Picture) -> str:
     settings = [
-        f'graph [label={_quoted(picture.title)}, labelloc=t, labeljust=l, fontname="monospace"]',
+        f'graph [label={_quoted(picture.heading)}, labelloc=t, labeljust=l, fontname="monospace"]',
         f'node [shape=box, style="rounded,filled", color="{GREY}", fontname="monospace", fontsize=10]',
         f'edge [color="{GREY}", arrowsize=0.6]',
     ]
@@ -92,11 +94,11 @@ def draw(picture: Picture) -> Drawing:
     def point(x: str, y: str) -> tuple[float, float]:
         return float(x) * INCH + MARGIN, height - float(y) * INCH + HEADING
 
-    arrows, boxes = [], []
+    arrows, boxes = [], {}
     for kind, name, *words in rows:
         if kind == "node":
             k = int(name[1:])
-            boxes.append(_box(picture.boxes[k], *point(*words[:2]), *sizes[k]))
+            boxes[k] = _box(picture.boxes[k], *point(*words[:2]), *sizes[k])
         else:
             numbers = words[2 : 2 + 2 * int(words[1])]
             start, *curve = ("{:.0f},{:.0f}".format(*xy) for xy in map(point, numbers[::2], numbers[1::2]))
@@ -104,41 +106,40 @@ def draw(picture: Picture) -> Drawing:
     body = [
         f'<marker id="arrow-{picture.name}" markerWidth="7" markerHeight="6" refX="7" refY="3" orient="auto">'
         f'<path d="M0 0L7 3L0 6z" fill="{GREY}"/></marker>',
-        f'<text x="{MARGIN}" y="16">{escape(picture.title)}</text>',
+        f'<text x="{MARGIN}" y="16">{escape(picture.heading)}</text>',
         f'<g fill="none" stroke="{GREY}" stroke-opacity=".6" marker-end="url(#arrow-{picture.name})">',
         *arrows,
         '</g><g text-anchor="middle">',
-        *boxes,
+        *(boxes[k] for k in range(len(boxes))),  # the report finds them by their order
         "</g>",
     ]
-    width = max(width, LETTER * len(picture.title))
+    width = max(width, LETTER * len(picture.heading))
     return Drawing(width + 2 * MARGIN, height + HEADING + MARGIN, "\n".join(body))
 
 
 def _box(box: Box, x: float, y: float, width: float, height: float) -> str:
-    # The report reads these, to mark what came from one place in every pass.
-    places = zip(("value", "step"), box.trace[:2], strict=True) if box.trace else ()
-    data = "".join(f' data-{name}="{k}"' for name, k in places if k is not None)
     top, weights = y - height / 2, ["bold", *["normal"] * (len(box.lines) - 1)]
     text = "".join(
         f'<text x="{x:.0f}" y="{top + LINE * k:.0f}" font-weight="{weight}">{escape(line)}</text>'
         for k, (line, weight) in enumerate(zip(box.lines, weights, strict=True), 1)
     )
     return (
-        f'<g class="box {box.kind}"{data}><title>{escape(box.tooltip)}</title>'
+        f'<g class="box {box.kind}"><title>{escape(box.tooltip)}</title>'
         f'<rect x="{x - width / 2:.0f}" y="{top:.0f}" width="{width:.0f}" height="{height}" rx="6" '
         f'fill="{_fill(box)}" stroke="{GREY}"/>{text}</g>'
     )
 
 
-def to_svg(drawings: Sequence[Drawing]) -> str:
-    """One <svg> element with the drawings from top to bottom. It serves as a file, and inside HTML."""
+def to_svg(pictures: Sequence[Picture]) -> str:
+    """One <svg> element with the pictures from top to bottom. It serves as a file, and inside HTML."""
+    drawings = list(map(draw, pictures))
     parts, width, height = [], round(max(drawing.width for drawing in drawings)), 0
     for drawing in drawings:
         parts.append(f'<g transform="translate(0 {height})">\n{drawing.body}\n</g>')
         height += round(drawing.height) + MARGIN
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="{FONT}" fill="#1d2530">'
+        f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="{FONT}" fill="#1d2530" '
+        f'style="--width:{width}px">'
     )
     return "\n".join([opening, '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>"])

@@ -8,4 +8,4 @@ from polyrelu_runtime.deploy.backends import require
 
 
 def library(module: str) -> Any:
-    return require(module, "jinja2 matplotlib 'pygraphviz>=2'")
+    return require(module, "contourpy jinja2 matplotlib pillow 'pygraphviz>=2'")

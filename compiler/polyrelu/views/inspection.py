@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.file.certificate import Certificate
@@ -17,10 +17,14 @@ from polyrelu_runtime.proof import Proof
 
 from ..ir.circuit import Circuit
 from ..ir.weights import to_network
-from ..search.textbook import Theorem
 from . import accounts, summary
+from .lineage import Lineage
+from .sensitivity import Share, shares
 from .stage import StageView
 from .table import Table
+
+if TYPE_CHECKING:
+    from ..search.textbook import Theorem
 
 MOST_OUTPUTS = 16  # that get a budget and a plot, unless others are named
 MOST_ROWS = 40
@@ -57,9 +61,27 @@ class Inspection:
     def parameters(self) -> Table:
         return accounts.parameters(*self.weights)
 
+    @property
+    def lineage(self) -> Lineage:
+        return self.stages["square"].lineage
+
+    @cached_property
+    def _shares(self) -> dict[str, list[Share]]:
+        names = [self.problem.outputs[k] for k in self.outputs]
+        return (
+            dict(zip(names, shares(self.proof, self.lineage, self.outputs), strict=True))
+            if self.proof
+            else {}
+        )
+
     @cached_property
     def budgets(self) -> dict[str, Table]:
-        return accounts.budgets(self.proof, self.stages["square"].lineage, self.outputs) if self.proof else {}
+        return {name: accounts.budget(name, each, self.lineage) for name, each in self._shares.items()}
+
+    @cached_property
+    def terms(self) -> list[Table]:
+        """One table, or none."""
+        return [table] if (table := accounts.terms(*self.weights, self.lineage, self._shares)) else []
 
     @cached_property
     def monomials(self) -> dict[str, Table]:
@@ -69,7 +91,7 @@ class Inspection:
     def left_out(self) -> str:
         """Says so if some outputs have no budget here."""
         rest = 0 if self.only else len(self.problem.outputs) - len(self.outputs)
-        return f"{rest:,} more outputs are not shown; name them with --only" * bool(rest)
+        return f"{rest:,} more outputs are not shown; name them with --only" if rest else ""
 
     def headline(self) -> str:
         if self.proof:
@@ -90,29 +112,33 @@ class Inspection:
         most = None if full else MOST_ROWS
         if overview:
             yield from (self.headline(), "")
+        sizes = [self.parameters, *self.terms]
         for stage in (self.stages[name] for name in after):
             yield stage.title
             if stage.name == "count":  # its graph is pad's
-                yield self.parameters.text(most if overview else None)
+                yield "\n\n".join(table.text(most if overview else None) for table in sizes)
             else:
                 yield from stage.lines()
             yield from [""] * overview
         if not overview:
             return
-        blocks = [self.stages["square"].text(most and 5 * most)] if self.saved and not after else []
-        tables = [self.parameters] * ("count" not in after) + [
-            *self.budgets.values(),
-            *self.monomials.values(),
+        graphs = self.stages.values() if self.saved and not after else ()
+        tables = [*(() if "count" in after else sizes), *self.budgets.values(), *self.monomials.values()]
+        times = "" if self.saved else accounts.passes(self.stages).text()
+        texts = [
+            *(stage.text(most and 5 * most) for stage in graphs),
+            *(table.text(most) for table in tables),
         ]
-        blocks += [table.text(most) for table in tables] + [self.left_out] * bool(self.left_out)
-        yield "\n\n".join(blocks + [accounts.passes(self.stages).text()] * (not self.saved))
+        yield "\n\n".join(filter(None, [*texts, self.left_out, times]))
 
     def to_json(self, graphs: bool) -> dict[str, Any]:
         network, problem = self.weights[0], self.problem
         data: dict[str, Any] = {"variables": problem.variables, "outputs": problem.outputs}
         data |= {name: getattr(network, name) for name in ("size", "neurons", "depth", "width")}
         data["bound"] = self.proof and dict(zip(problem.outputs, self.proof.statement.bound, strict=True))
-        data["layers"] = self.parameters.to_json()
+        # `blocks` is the name under which programs have been reading the `computing` column.
+        data["layers"] = [row | {"blocks": row["computing"]} for row in self.parameters.to_json()]
+        data["terms"] = [row for table in self.terms for row in table.to_json()]
         data["budget"] = {name: table.to_json() for name, table in self.budgets.items()}
         if self.theorem:
             monomials = {name: table.to_json() for name, table in self.monomials.items()}
@@ -124,7 +150,7 @@ class Inspection:
     def html(self) -> str:
         """For a notebook. It needs no optional library."""
         parts = {
-            "parameters": [self.parameters],
+            "parameters": [self.parameters, *self.terms],
             "error budget": list(self.budgets.values()),
             "the theorem's bound": list(self.monomials.values()),
             "passes": [accounts.passes(self.stages)],

@@ -1,10 +1,15 @@
-"""The formula beside the network, and the error against the bound."""
+"""What is plotted for an output: the formula beside the network, and the error against the bound.
+
+The report sets these plots in HTML, and `figure.py` in matplotlib.
+"""
 
 from __future__ import annotations
 
-import io
-import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
+from fractions import Fraction
+from math import ceil, floor, log10
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,124 +17,190 @@ from ..analysis.sampling import Floats
 from .extras import library
 from .samples import Sampler, Values
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-FORMULA, NETWORK, BOUND = "#f0b35e", "#1f5fa8", "#c0392b"
-MOST_SLICES = 4
-STYLE = {
-    "text.parse_math": False,  # a name may hold a dollar sign
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.limits": (-4, 5),
-    "axes.formatter.use_mathtext": False,
-    "legend.frameon": False,
-}
-SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "polyrelu"}  # text stays text, and bytes repeat
+MOST_SLICES, BINS, CONTOURS = 4, 41, 7
+MOST_STEPS, TICK_ROOM = 5, 22  # between an axis's ticks; characters, of all their labels
+MARGIN = 0.06  # of an axis, at each end
+POINT_DIGITS, ERROR_DIGITS = 6, 4  # of the box's width; of the largest error, which is rounded up
+NARROWEST = 1e-290  # of an axis
+COLOURS = {"formula": "#f0b35e", "network": "#1f5fa8", "bound": "#c0392b", "contour": "#ffffff"}
+RISING = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+SIGNED = ("#053061", "#4393c3", "#f7f7f7", "#d6604d", "#67001f")
 
 
-def figure(sampler: Sampler, output: int) -> Figure:
-    """A curve for one variable, heat maps for two, and slices and a histogram for more."""
-    draw = {1: _curve, 2: _maps}.get(len(sampler.free), _slices)
-    name, bound = sampler.claim.outputs[output], sampler.claim.bound[output]
-    errors = abs(sampler.values.error[output])
-    with library("matplotlib").rc_context(STYLE):
-        made: Figure = library("matplotlib.figure").Figure(figsize=(11, 4.8 if draw is _slices else 3.6))
-        draw(made, sampler, output)
-        seen = f"the largest error at {len(errors):,} points is {errors.max():.3g}"
-        made.suptitle(f"{_short(name, 40)}: the bound is {bound!r}; {seen}", x=0.01, ha="left", size=11)
-    return made
+class Axis(NamedTuple):
+    label: str
+    lo: float
+    hi: float
+    ticks: dict[float, str]
+
+    def share(self, values: Floats | float) -> Floats | float:
+        return (values - self.lo) / (self.hi - self.lo)
 
 
-def to_svg(made: Figure) -> bytes:
-    stream = io.BytesIO()
-    with library("matplotlib").rc_context(STYLE | SVG_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts will draw it
-        made.savefig(stream, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return stream.getvalue()
+class Line(NamedTuple):
+    """`kind` is one of COLOURS."""
+
+    kind: str
+    x: Floats
+    y: Floats
 
 
-def _short(name: str, most: int = 24) -> str:
-    return name if len(name) <= most else f"{name[: most - 1]}…"
+class Shading(NamedTuple):
+    """Rows of values from the bottom up. The colours are evenly spaced along the scale."""
+
+    values: Floats
+    scale: Axis
+    colours: tuple[str, ...]
 
 
-def _line(above: Axes, below: Axes, sampler: Sampler, values: Values, variable: int, output: int) -> None:
-    x, bound = values.points[variable], sampler.claim.bound[output]
-    above.plot(x, values.formula[output], color=FORMULA, lw=4, label="formula")
-    above.plot(x, values.network[output], color=NETWORK, lw=1, label="network")
-    below.plot(x, values.error[output], color=NETWORK, lw=0.7)
-    below.axhline(bound, color=BOUND, ls="--", lw=1, label="proven bound")
-    below.axhline(-bound, color=BOUND, ls="--", lw=1)
-    below.set_xlabel(_short(sampler.claim.variables[variable]))
+class Plot(NamedTuple):
+    """`mark` is the place of the largest error."""
+
+    title: str
+    x: Axis
+    y: Axis
+    lines: Sequence[Line]
+    mark: tuple[float, float] | None = None
+    shading: Shading | None = None
 
 
-def _legend(made: Figure, above: Axes, below: Axes) -> None:
-    handles = above.get_legend_handles_labels()[0] + below.get_legend_handles_labels()[0]
-    made.legend(handles=handles, loc="upper right", ncols=3)
+class Chart(NamedTuple):
+    """Plots, in columns. No point in them errs by more than `largest`, which is the error at `point`."""
+
+    output: str
+    bound: float
+    columns: list[list[Plot]]
+    looked_at: int  # points
+    largest: float
+    point: str
+    held: bool  # whether some variables are held at that point
+
+    @property
+    def finding(self) -> str:
+        seen = f"the largest error at {self.looked_at:,} points is {self.largest:g}"
+        return f"The bound is {self.bound!r}, and {seen}."
 
 
-def _curve(made: Figure, sampler: Sampler, output: int) -> None:
-    margins = {"left": 0.06, "right": 0.99, "top": 0.8, "bottom": 0.13, "wspace": 0.18}
-    left, right = made.subplots(1, 2, gridspec_kw=margins)
-    _line(left, right, sampler, sampler.values, sampler.free[0], output)
-    left.set(title="formula and network", xlabel=right.get_xlabel())
-    right.set_title("network − formula")
-    _legend(made, left, right)
+def chart(sampler: Sampler, output: int) -> Chart:
+    """Lines for one variable, heat maps for two, and slices and a histogram for more."""
+    plotter, claim, values = _Plotter(sampler, output), sampler.claim, sampler.values
+    if len(sampler.free) == 1:
+        columns = [[plot] for plot in plotter.lines({sampler.free[0]: values})[0]]
+    else:
+        columns = plotter.maps() if len(sampler.free) == 2 else [*plotter.slices(), [plotter.histogram()]]
+    places = zip(claim.variables, plotter.worst.points[:, 0].tolist(), claim.box, strict=True)
+    point = ", ".join(f"{name} = {_coordinate(value, *side)}" for name, value, side in places)
+    largest = float(Context(ERROR_DIGITS, ROUND_CEILING).create_decimal(plotter.largest))
+    held = len(claim.variables) > min(len(sampler.free), 2)
+    return Chart(claim.outputs[output], claim.bound[output], columns, plotter.count, largest, point, held)
 
 
-def _maps(made: Figure, sampler: Sampler, output: int) -> None:
-    values, bound = sampler.values, sampler.claim.bound[output] or 1e-300
-    side, (x, y) = int(values.points.shape[1] ** 0.5), values.points[sampler.free]
-    widths = [1, 0.14, 1, 0.04, 0.045, 0.5, 1, 0.04, 0.045]  # three maps and two colour bars, with gaps
-    grid = made.add_gridspec(1, 9, width_ratios=widths, left=0.06, right=0.92, top=0.8, bottom=0.13, wspace=0)
-    lo, hi = values.formula[output].min(), values.formula[output].max()
-
-    def heat(column: int, title: str, data: Floats, **colours: Any) -> Any:
-        axes = made.add_subplot(grid[column])
-        names = [_short(sampler.claim.variables[k]) for k in sampler.free]
-        axes.set(title=title, xlabel=names[0], **({"yticks": []} if column == 2 else {}))
-        axes.set_ylabel(names[1] * (column == 0))
-        extent, square = (x[0], x[-1], y[0], y[-1]), data[output].reshape(side, side)
-        if column < 3 and lo < hi:
-            levels = np.unique(np.quantile(values.formula[output], np.linspace(0.05, 0.95, 7)))
-            axes.contour(square, levels, extent=extent, colors="white", linewidths=0.5, linestyles="solid")
-        return axes.imshow(square, origin="lower", extent=extent, aspect="auto", **colours)
-
-    heat(0, "formula", values.formula, vmin=lo, vmax=hi)
-    made.colorbar(heat(2, "network", values.network, vmin=lo, vmax=hi), made.add_subplot(grid[4]))
-    errors = heat(6, "network − formula", values.error, vmin=-bound, vmax=bound, cmap="RdBu_r")
-    bar = made.colorbar(errors, made.add_subplot(grid[8]))
-    bar.set_ticks([-bound, 0, bound], labels=["−bound", "0", "+bound"])
+def _coordinate(value: float, lo: Fraction, hi: Fraction) -> str:
+    """Short, but inside the box, so that the model can be run there."""
+    digits = POINT_DIGITS + ceil(log10(max(abs(value) / (hi - lo), 1))) if lo < hi else POINT_DIGITS
+    text = f"{value:.{digits}g}"
+    return text if lo <= Fraction(text) <= hi else repr(value)
 
 
-def _slices(made: Figure, sampler: Sampler, output: int) -> None:
-    errors, bound = sampler.values.error[output], sampler.claim.bound[output]
-    worst = sampler.unit[:, abs(errors).argmax()]
-    variables = sampler.movers(worst, output, MOST_SLICES)
-    margins: dict[str, Any] = {"top": 0.83, "bottom": 0.1, "wspace": 0.1, "hspace": 0.18}
-    grid = made.add_gridspec(2, len(variables), left=0.075, right=0.76, **margins)
-    above, below = grid.subplots(sharex="col", sharey="row", squeeze=False)
-    for k, variable in enumerate(variables):
-        values = sampler.along(worst, variable, int(np.clip(sampler.count // 40, 25, 400)))
-        _line(above[k], below[k], sampler, values, variable, output)
-        below[k].locator_params(nbins=4)
-        above[k].locator_params("y", nbins=4)
-    above[0].set_ylabel("value")
-    below[0].set_ylabel("network − formula")
-    chosen = f", along {len(variables)} of {len(sampler.free):,} variables" * (
-        len(sampler.free) > len(variables)
-    )
-    made.text(0.4175, 0.86, f"slices through the worst point{chosen}", ha="center", size=10)
-    _legend(made, above[0], below[0])
+def _axis(label: str, values: Floats, margin: float = 0.0) -> Axis:
+    """With ticks at round numbers."""
+    lo, hi = float(values.min()), float(values.max())
+    if hi - lo <= max(NARROWEST, 1e-13 * abs(hi)):
+        return Axis(label, lo - abs(lo) - 1, hi + abs(hi) + 1, {lo: f"{lo:g}"})
+    unit = 10.0 ** floor(log10((hi - lo) / MOST_STEPS))
+    step = next(k * unit for k in (1, 2, 5, 10, 20) if (hi - lo) / (k * unit) <= MOST_STEPS)
+    lo, hi = lo - margin * (hi - lo), hi + margin * (hi - lo)
+    digits = max(ceil(log10(max(-lo, hi) / step)) + 1, 5)
+    ticks = [k * step for k in range(ceil(lo / step), floor(hi / step) + 1)]
+    while len(ticks) > 2 and sum(len(f"{tick:.{digits}g}") + 1 for tick in ticks) > TICK_ROOM:
+        ticks = ticks[::2]
+    return Axis(label, lo, hi, {tick: f"{tick:.{digits}g}" for tick in ticks})
 
-    histogram = made.add_subplot(made.add_gridspec(left=0.82, right=0.98, **margins)[0])
-    reach = max(bound, abs(errors).max()) or 1.0
-    histogram.stairs(*np.histogram(errors, 41, (-reach, reach)), fill=True, color=NETWORK)
-    for end in (-bound, bound):
-        histogram.axvline(end, color=BOUND, ls="--", lw=1)
-    histogram.set_xticks([-bound, 0, bound], ["−bound", "0", "+bound"])
-    histogram.set(title="errors at all the points")
+
+class _Plotter:
+    """`worst` holds the one point with the `largest` error of all the `count` that were looked at."""
+
+    def __init__(self, sampler: Sampler, output: int) -> None:
+        self.sampler, self.output, self.bound = sampler, output, sampler.claim.bound[output]
+        self.count, self.largest = 0, -1.0
+        self._look_at(sampler.values)
+
+    def _look_at(self, values: Values) -> None:
+        errors = abs(values.network[self.output] - values.formula[self.output])
+        self.count += len(errors)
+        if errors[k := errors.argmax()] > self.largest:
+            self.largest, self.worst = float(errors[k]), Values(*(each[:, [k]] for each in values))
+
+    def _errors(self, label: str = "", margin: float = 0.0) -> Axis:
+        reach = max(self.bound, self.largest, NARROWEST) * (1 + 2 * margin)
+        return Axis(label, -reach, reach, {end: f"{end:.3g}" for end in (0.0, -self.bound, self.bound)})
+
+    def _across(self, variable: int) -> Axis:
+        return _axis(
+            self.sampler.claim.variables[variable], np.array(self.sampler.claim.box[variable], float)
+        )
+
+    def lines(self, slices: dict[int, Values]) -> list[list[Plot]]:
+        """Along each variable, the two functions and their difference."""
+        k, columns = self.output, []
+        heights = _axis(
+            "", np.hstack([np.r_[each.formula[k], each.network[k]] for each in slices.values()]), MARGIN
+        )
+        for variable, values in slices.items():
+            x, across, at = values.points[variable], self._across(variable), self.worst.points[variable, 0]
+            both = [Line("formula", x, values.formula[k]), Line("network", x, values.network[k])]
+            bounds = [Line("bound", x[[0, -1]], np.full(2, end)) for end in (self.bound, -self.bound)]
+            error = [Line("network", x, values.error[k]), *bounds]
+            columns.append(
+                [
+                    Plot("formula and network", across, heights, both, (at, self.worst.network[k, 0])),
+                    Plot(
+                        "network − formula",
+                        across,
+                        self._errors("", MARGIN),
+                        error,
+                        (at, self.worst.error[k, 0]),
+                    ),
+                ]
+            )
+        return columns
+
+    def slices(self) -> list[list[Plot]]:
+        """Through the worst point, which moves for as long as they find a worse one."""
+        sampler, centre = self.sampler, None
+        variables = sampler.movers(self.worst.unit[:, 0], self.output, MOST_SLICES)
+        while centre is not self.worst:
+            centre = self.worst
+            slices = dict(zip(variables, sampler.across(centre.unit[:, 0], variables), strict=True))
+            for values in slices.values():
+                self._look_at(values)
+        return self.lines(slices)
+
+    def histogram(self) -> Plot:
+        across = self._errors("network − formula", MARGIN)
+        counts, ends = np.histogram(self.sampler.values.error[self.output], BINS, (across.lo, across.hi))
+        heights = np.r_[0, np.repeat(counts, 2), 0]
+        bounds = [
+            Line("bound", np.full(2, end), np.array([0, counts.max()])) for end in (self.bound, -self.bound)
+        ]
+        lines = [Line("network", np.repeat(ends, 2), heights), *bounds]
+        return Plot(f"errors at {counts.sum():,} points", across, _axis("", heights, MARGIN), lines)
+
+    def maps(self) -> list[list[Plot]]:
+        values, free, k = self.sampler.values, self.sampler.free, self.output
+        side, scale = int(values.points.shape[1] ** 0.5), _axis("", values.formula[k])
+        x, y = values.points[free].reshape(2, side, side)
+        levels = np.unique(np.quantile(values.formula[k], np.linspace(0.05, 0.95, CONTOURS)))
+
+        def heat(title: str, shading: Shading, levels: Floats) -> list[Plot]:
+            tracer = library("contourpy").contour_generator(x, y, shading.values)
+            lines = [Line("contour", *path.T) for level in levels for path in tracer.lines(level)]
+            mark = tuple(self.worst.points[free, 0].tolist())
+            return [Plot(title, self._across(free[0]), self._across(free[1]), lines, mark, shading)]
+
+        formula, network, error = (each[k].reshape(side, side) for each in (*values[-2:], values.error))
+        return [
+            heat("formula", Shading(formula, scale, RISING), levels),
+            heat("network", Shading(network, scale, RISING), levels),
+            heat("network − formula", Shading(error, self._errors(), SIGNED), levels[:0]),
+        ]

@@ -12,7 +12,7 @@ MOST_LAYERS = 64
 MOST_CELLS = 96  # along a side; in a larger layer a cell stands for several weights
 SIDE = 150  # pixels along the longest side of any layer, unless cells would pass CELL
 CELL = 12
-COLOURS = {1: "#1f5fa8", -1: "#e08a1e"}
+SIGNS = {1: "positive", -1: "negative"}
 
 
 class Pattern(NamedTuple):
@@ -39,11 +39,11 @@ def _svg(layer: Layer, pixels: float) -> str:
     place = np.r_[weight.row, biased] // step[0] * (columns + 2)
     place += np.r_[weight.col // step[1], np.full(len(biased), columns + 1)]
     signs, paths = np.sign(np.r_[weight.data, layer.bias[biased]]), []
-    for sign, colour in COLOURS.items():
+    for sign, name in SIGNS.items():
         cells = (divmod(cell, columns + 2) for cell in np.unique(place[signs == sign]).tolist())
-        paths.append(f'<path fill="{colour}" d="{"".join(f"M{x} {y}h1v1h-1z" for y, x in cells)}"/>')
+        paths.append(f'<path class="{name}" d="{"".join(f"M{x} {y}h1v1h-1z" for y, x in cells)}"/>')
     height, width = np.array([rows, columns + 2]) * np.maximum(step * pixels, 2)
-    ground = f'<path fill="#eef0f3" d="M0 0h{columns}v{rows}H0zM{columns + 1} 0h1v{rows}h-1z"/>'
+    ground = f'<path class="ground" d="M0 0h{columns}v{rows}H0zM{columns + 1} 0h1v{rows}h-1z"/>'
     return (
         f'<svg width="{width:.0f}" height="{height:.0f}" viewBox="0 0 {columns + 2} {rows}" '
         f'preserveAspectRatio="none" shape-rendering="crispEdges">{ground}{"".join(paths)}</svg>'

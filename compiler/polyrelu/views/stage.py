@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
 from itertools import islice
@@ -15,17 +15,17 @@ from numpy.typing import NDArray
 from polyrelu_runtime.deploy.points import as_matrix
 from polyrelu_runtime.errors import UnmetError
 from polyrelu_runtime.function.formula import Formula
-from polyrelu_runtime.proof import Proof
+from polyrelu_runtime.function.rewrites import Rule
 
 from ..analysis.values import interpret
 from ..ir import printer
 from ..ir.circuit import Circuit
 from ..ir.listing import Entry, Stage, bare, entries, roots
 from ..ir.program import ONE, Program
-from .drawing import Drawing, draw, to_dot, to_svg
-from .folding import Folder
+from ..ir.schedule import Schedule
+from .drawing import to_dot, to_svg
+from .folding import Folder, Picture
 from .lineage import Lineage
-from .sensitivity import as_program
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -33,6 +33,11 @@ if TYPE_CHECKING:
 MOST_LINES = 60  # in a repr
 MOST_FOLDED = 400_000  # nodes
 MOST_DRAWN = (500, 1_500)  # nodes and edges, when every node is asked for
+IDENTITIES: dict[int, str] = {
+    Rule.LOGARITHM: "v = exp(log(v)), with the logarithm taken apart",
+    Rule.SEPARATE: "exp(a + b) = exp(a)*exp(b)",
+    Rule.NORM: "sqrt(a^2 + b^2) = hypot(a, b)",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +69,20 @@ class StageView(Stage):
             return
         for k, node in enumerate(entries(self.graph)):
             facts = (node.facts or {}) | self.lineage.measured.get(k, {})
+            if k in self.lineage.folds:
+                facts["fold_with"] = [self.lineage.folds[k]]
             yield node._replace(facts=facts)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a schedule holds that is not about one of its nodes."""
+        if not isinstance(schedule := self.graph, Schedule):
+            return []
+        rules = dict.fromkeys(rewrite.rule for rewrite in schedule.rewrites)
+        found = [f"rewritten by {IDENTITIES.get(rule, f'rule {rule}')}" for rule in rules]
+        if halved := sum(side >= 0 for side in schedule.cuts):
+            found.append(f"ranges are found on each of {halved + 1:,} small boxes")
+        return found
 
     def lines(self, most: int | None = None) -> Iterator[str]:
         """One for each node, up to `most`, then one for each output."""
@@ -74,6 +92,7 @@ class StageView(Stage):
         if most is not None and self.shape[0] > most:
             yield f"... and {self.shape[0] - most:,} more"
         yield from islice(printer.output_lines(self.graph, self.outputs), most)
+        yield from (f"; {remark}" for remark in self.remarks)
 
     def text(self, most: int | None = None) -> str:
         return "\n".join([self.title, *self.lines(most)])
@@ -105,6 +124,7 @@ class StageView(Stage):
             edges += [{"source": arg, "target": k, "weight": weight} for arg, weight in totals.items()]
         outputs = dict(zip(self.outputs, roots(self.graph), strict=True))
         about = {"name": self.name, "note": self.note, "variables": list(self.variables), "outputs": outputs}
+        about["remarks"] = self.remarks
         return {"directed": True, "multigraph": False, "graph": about, "nodes": listed, "edges": edges}
 
     def to_networkx(self) -> nx.DiGraph:
@@ -126,54 +146,37 @@ class StageView(Stage):
         folder = self._folder()
         return to_dot(folder.picture(folder.each() if neurons else folder.lanes(), self.title, neurons))
 
-    def drawing(self, neurons: bool = False) -> Drawing:
-        """The same, laid out. Boxes too many to read are merged, stage by stage."""
+    def picture(self, neurons: bool = False) -> Picture:
+        """The same, but boxes too many to read are merged."""
         if neurons and any(np.greater(self.shape, MOST_DRAWN)):
             raise UnmetError(
                 "the graph after {} has {:,} nodes and {:,} edges, past the limits of {:,} and {:,} for "
-                "drawing every node; fold its lanes, or use DOT".format(self.name, *self.shape, *MOST_DRAWN)
+                "drawing every node; draw each lane as one box, or use DOT".format(
+                    self.name, *self.shape, *MOST_DRAWN
+                )
             )
-        folder, title = self._folder(), self.title
+        folder = self._folder()
         groups = folder.each() if neurons else folder.lanes()
-        if not (neurons or folder.legible(groups)):
-            groups, title = folder.bands(groups), f"{title} (summarised)"
-        return draw(folder.picture(groups, title, neurons))
+        if neurons or folder.legible(groups):
+            return folder.picture(groups, self.title, neurons)
+        return folder.picture(folder.bands(groups), self.title, neurons)._replace(summarised=True)
 
     def to_svg(self, neurons: bool = False) -> str:
-        return to_svg([self.drawing(neurons)])
-
-    def drawing_html(self) -> str:
-        """The drawing, or why there is none."""
-        try:
-            return self.to_svg()
-        except UnmetError as fault:
-            return f"<p>No drawing: {escape(str(fault))}.</p>"
+        return to_svg([self.picture(neurons)])
 
     def __repr__(self) -> str:
         return self.text(MOST_LINES)
 
     def _repr_html_(self) -> str:
+        try:
+            drawing = self.to_svg()
+        except UnmetError as fault:
+            drawing = f"<p>No drawing: {escape(str(fault))}.</p>"
         return (
-            f'<div style="overflow:auto;max-height:40em">{self.drawing_html()}</div>'
+            f'<div style="overflow:auto;max-height:40em">{drawing}</div>'
             f"<details><summary>as text</summary><pre>{escape(repr(self))}</pre></details>"
         )
 
 
-def viewed(stages: Mapping[str, Stage], measured: Mapping[int, dict[str, Any]] = {}) -> dict[str, StageView]:
-    lineage = Lineage(stages, measured)
-    return {name: StageView(**vars(stage), lineage=lineage) for name, stage in stages.items()}
-
-
-def recovered(proof: Proof) -> dict[str, StageView]:
-    """A saved model's one stage: the square program that the checker found in its weights."""
-    found, problem = proof.program, proof.problem
-    program = as_program(found, problem.box)
-
-    measured: dict[int, dict[str, Any]] = {}
-    for j, (lo, hi) in enumerate(found.claim.tolist()):
-        lane = {"levels": int(found.end[j] - found.start[j] + 1), "error": float(found.error[j])}
-        measured[found.inputs + j] = {"range": (lo, hi)} | ({} if found.knot[j] else lane)
-    note = "the program that the checker found in the weights"
-    return viewed(
-        {"square": Stage("square", program, problem.variables, problem.outputs, 0.0, note)}, measured
-    )
+def viewed(lineage: Lineage) -> dict[str, StageView]:
+    return {name: StageView(**vars(stage), lineage=lineage) for name, stage in lineage.stages.items()}

@@ -99,7 +99,7 @@ def read_statement(metadata: Mapping[str, str]) -> Statement:
 
 def read_problem(metadata: Mapping[str, str]) -> Problem:
     claim = read_statement(metadata)
-    with reading("polynomial"):
+    with reading("formula"):
         polynomial = Formula.from_json(parse(metadata["polyrelu.polynomial"]), len(claim.variables))
         if len(polynomial.roots) != len(claim.outputs):
             raise ValueError("it does not have one root for each output")

@@ -55,7 +55,7 @@ def describe(problem: Problem, width: int | None = 100) -> list[str]:
 
     With no width the text is whole, and shared subexpressions can make it exponentially long.
     """
-    writer = _Writer(problem.formula, problem.variables)
+    writer = Writer(problem.formula, problem.variables)
     roots = zip(problem.outputs, problem.formula.roots, strict=True)
     if width is None:
         return [f"{name} = {''.join(writer.text(root))}" for name, root in roots]
@@ -72,7 +72,7 @@ def describe_shared(problem: Problem, width: int) -> list[str]:
         sizes.append(min(1 + sum(sizes[arg] for arg in node.args), most))
     if sum(sizes[root] for root in problem.formula.roots) < most:
         return describe(problem, width)
-    writer = _Writer(problem.formula, problem.variables)
+    writer = Writer(problem.formula, problem.variables)
     shared = (k for k, node in enumerate(nodes) if readers[k] > 1 and node.args)
     named = [k for k in shared if nodes[k].op != "scale" and writer.powers[k][1] == 1]
     writer.names = {k: f"%{count}" for count, k in enumerate(named)}
@@ -84,10 +84,10 @@ def describe_shared(problem: Problem, width: int) -> list[str]:
 
 
 def describe_node(formula: Formula, k: int, variables: Sequence[str], width: int = 60) -> str:
-    return _Writer(formula, variables).fitted(k, width)
+    return Writer(formula, variables).fitted(k, width)
 
 
-class _Writer:
+class Writer:
     """Writes lazily from either end, so the work follows the length of what is shown."""
 
     def __init__(self, formula: Formula, variables: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ few squares as its rank allows, or into its products if their short operands mak
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import log1p
 from typing import NamedTuple
 
@@ -34,8 +34,11 @@ NOISE = 1e-14  # of the largest entry, below which an entry is taken for roundin
 
 
 class Quadratic(NamedTuple):
+    """`products` has each term's node in the schedule, unless an elimination has mixed them."""
+
     linear: Form
     terms: list[Term]
+    products: Sequence[int] = ()
 
 
 def lazily(schedule: Schedule, target: Target, accuracy: float, share: bool = False) -> Program:
@@ -50,11 +53,12 @@ def lazily(schedule: Schedule, target: Target, accuracy: float, share: bool = Fa
     multiplied = {arg for node in nodes if node.op == "mul" for arg in node.args}
     for k, (op, args, value) in enumerate(nodes):
         if op == "mul":
-            values.append(Quadratic({}, [(1.0, linear(args[0]), linear(args[1]))]))
+            values.append(Quadratic({}, [(1.0, linear(args[0]), linear(args[1]))], [k]))
         elif op in ("scale", "add"):
             factor, parts = float(value) if op == "scale" else 1.0, [values[a] for a in args]
             terms = [(factor * weight, a, b) for part in parts for weight, a, b in part.terms]
-            values.append(Quadratic(combine(*((factor, part.linear) for part in parts)), terms))
+            products = [node for part in parts for node in part.products]
+            values.append(Quadratic(combine(*((factor, part.linear) for part in parts)), terms, products))
         else:
             values.append(
                 Quadratic(squares.draft.input(int(value)) if op == "input" else {ONE: float(value)}, [])
@@ -168,14 +172,15 @@ class _Squares:
             sample = sum(weight * self._sample(a) * self._sample(b) for weight, a, b in quadratic.terms)
             size = float(np.ptp(sample + self._sample(quadratic.linear))) or 1e-200
             options.sort(key=lambda option: self._estimate(option.terms, size) + len(option.linear))
-        parts = [options[0].linear]
+        parts, (_, terms, products) = [options[0].linear], options[0]
+        sourced = zip(terms, products or [origin] * len(terms), strict=True)
         # Plain squares first, so that products can lean on them.
-        for term in sorted(options[0].terms, key=lambda term: term[1] != term[2]):
-            squares, rest = self._squares(term, origin)
+        for term, node in sorted(sourced, key=lambda pair: pair[0][1] != pair[0][2]):
+            squares, rest = self._squares(term, node)
             parts.append(rest)
             for weight, form in squares:
                 parts.append(
-                    self._square(weight, form, origin)
+                    self._square(weight, form, node)
                     if variable_part(form)
                     else {ONE: weight * form.get(ONE, 0.0) ** 2}
                 )
