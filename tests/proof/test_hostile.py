@@ -46,7 +46,7 @@ def with_nodes(nodes, model="linear-spline"):
         ({"format": None}, "not written by polyrelu"),
         ({"format": "3"}, "unknown model format"),
         ({"statement": None}, "statement is malformed"),
-        ({"polynomial": "[" * 100_000}, "polynomial is malformed"),
+        ({"polynomial": "[" * 100_000}, "formula is malformed"),
         ({"certificate": "null"}, "certificate is malformed"),
         ({"statement": '{"bound": [1e-9], ' + json.dumps(part("statement"))[1:]}, "given twice"),
     ],
