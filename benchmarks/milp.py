@@ -16,7 +16,7 @@ from omlt.io import load_onnx_neural_network_with_bounds
 from omlt.neuralnet import FullSpaceNNFormulation
 
 import polyrelu
-from polyrelu.backend.exports import to_omlt
+from polyrelu.export import to_omlt
 from polyrelu_runtime import milp
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "omlt_camel.py"))

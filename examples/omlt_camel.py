@@ -11,7 +11,7 @@ from omlt import OmltBlock
 from pyomo.contrib.appsi.solvers import Highs
 
 import polyrelu
-from polyrelu.backend.exports import to_omlt
+from polyrelu.export import to_omlt
 from polyrelu_runtime import milp, verify
 
 CAMEL = "f = 4x^2 - 2.1x^4 + x^6/3 + x*y - 4y^2 + 4y^4"
@@ -42,7 +42,7 @@ def main(folder):
 
     problem, lower, upper = minimise(milp.formulation(exported), gap=bound / 10)
     x, y = (problem.net.inputs[k].value for k in range(2))
-    # The network is within `bound` of the polynomial everywhere, and so is its minimum.
+    # The network is within `bound` of the formula everywhere, and so is its minimum.
     print(f"the minimum is in [{lower - bound:.6f}, {upper + bound:.6f}], near x = {x:.3f}, y = {y:.3f}")
 
 

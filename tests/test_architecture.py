@@ -14,6 +14,7 @@ ORDER = [
     "passes",
     "search",
     "backend",
+    "export",
     "views",
     "driver",
     "inspections",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from polyrelu_runtime.deploy.model import LoadedModel, load
 from polyrelu_runtime.files import PathLike, replacing
-from polyrelu_runtime.proof import switching
+from polyrelu_runtime.milp.ranged import Ranged
 
 from .backend import frameworks
 from .driver import Compiled
@@ -71,7 +71,7 @@ class Model:
     @cached_property
     def switching(self) -> int:
         """How many ReLUs can be both off and on in the box: a MILP solver's binaries."""
-        return sum(int(switching(lo, hi).sum()) for lo, hi in self.proof.neuron_ranges()[:-1])
+        return sum(int(mask.sum()) for mask in Ranged.of(self.proof).switching())
 
     def to_json(self) -> dict[str, Any]:
         """The summary, as `polyrelu compile --json` prints it."""

@@ -1,6 +1,8 @@
+import runpy
 from functools import cache
 
 import pytest
+from support import ROOT
 
 import polyrelu
 
@@ -20,3 +22,9 @@ def motzkin(tmp_path_factory):
         return path
 
     return build
+
+
+@pytest.fixture(scope="session")
+def marabou():
+    """Marabou's command line on a query, in a process that is killed if it stalls."""
+    return runpy.run_path(ROOT / "examples/marabou_motzkin.py")["solve"]

@@ -1,1 +1,1 @@
-"""Networks written out: the ONNX layouts, and exports for other tools."""
+"""Networks written out: the ONNX layouts, and plain arrays."""

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
 from polyrelu_runtime.errors import InputError
 
 from . import arguments as arg
 from . import terminal
+
+if TYPE_CHECKING:
+    from ..export import Query
 
 
 class Target(StrEnum):
@@ -22,35 +27,72 @@ class Target(StrEnum):
 
 def command(
     model: arg.Model,
-    to: Annotated[Target, typer.Option(help="The format.")],
+    to: Annotated[Target, Option(help="The format.")],
     output: Annotated[Path | None, arg.output("beside MODEL, with a new suffix")] = None,
     claim: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="TEXT", help="vnnlib: what to prove of the polynomial, as 'f >= 0'. Repeatable."
+        Option(metavar="TEXT", help="vnnlib: a linear inequality to prove, as 'f >= x - 1'. Repeatable."),
+    ] = None,
+    domain: Annotated[
+        list[str] | None,
+        Option(
+            metavar="x=LO:HI", help="vnnlib: narrow a side of the box, or of the initial set. Repeatable."
         ),
     ] = None,
+    steps: Annotated[
+        int | None, Option(metavar="K", help="vnnlib: run the model K times, as one step of a plant.")
+    ] = None,
+    controller: Annotated[
+        Path | None, Option(metavar="FILE", help="vnnlib: a ReLU network or a model that sets the controls.")
+    ] = None,
     refute: Annotated[
-        bool, typer.Option("--refute", help="vnnlib: ask for a true counterexample in place of a proof.")
+        bool, Option("--refute", help="vnnlib: ask for a true counterexample in place of a proof.")
     ] = False,
     vnnlib_version: Annotated[
-        str | None, typer.Option(metavar="1.0|2.0", help="Default: 1.0, which Marabou reads.")
+        str | None, Option(metavar="1.0|2.0", help="Default: 1.0, which Marabou reads.")
     ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the files, and what they hold, as JSON.")] = False,
 ) -> None:
     """Write a model for a verifier, a MILP solver or a framework."""
-    from ..backend import exports
+    from .. import export
 
-    if to != Target.vnnlib and (claim or refute or vnnlib_version):
-        raise InputError("--claim, --refute and --vnnlib-version belong to --to vnnlib")
     path = output or model.parent / f"{model.stem}.{'omlt.onnx' if to == Target.omlt else to}"
     if to == Target.vnnlib:
-        written = exports.to_vnnlib(model, path, claim or (), version=vnnlib_version or "1.0", refute=refute)
+        options: dict[str, Any] = {
+            "domain": domain,
+            "steps": steps,
+            "controller": controller,
+            "refute": refute,
+        }
+        query = export.to_vnnlib(model, path, claim or (), version=vnnlib_version or "1.0", **options)
+        for note in query.notes:
+            print(f"note: {note}", file=sys.stderr)
+        data, text = query.to_json(), _told(query, model, steps, refute)
+    elif claim or domain or steps is not None or controller or refute or vnnlib_version:
+        raise InputError(
+            "--claim, --domain, --steps, --controller, --refute and --vnnlib-version belong to --to vnnlib"
+        )
     else:
-        written = (exports.to_omlt if to == Target.omlt else exports.to_npz)(model, path)
-    lines = [f"wrote {file}" for file in written]
-    if to == Target.vnnlib and not claim:
+        written = (export.to_omlt if to == Target.omlt else export.to_npz)(model, path)
+        data, text = {"files": list(map(str, written))}, "\n".join(f"wrote {file}" for file in written)
+    terminal.tell(json.dumps(data) if as_json else text, path)
+
+
+def _told(query: Query, model: Path, steps: int | None, refute: bool) -> str:
+    lines = [f"wrote {query.property}"]
+    if query.network != model:
+        lines.append(f"wrote {query.network}")
+        lines.append(
+            "Give the verifier these two. The property's first lines say what each X and Y stands for."
+        )
+    if not query.conditions:
         lines.append("It holds the box alone. Add a property with --claim, such as --claim 'NAME >= 0'.")
-    elif to == Target.vnnlib:
-        answer = "sat gives a counterexample" if refute else "unsat proves the claim"
-        lines.append(f"{answer} for the polynomial.")
-    terminal.tell("\n".join(lines), path)
+    elif steps:
+        lines.append(
+            "unsat proves, for the true plant, that each step keeps every claim and stays in the box."
+        )
+    else:
+        lines.append(
+            f"{'sat gives a counterexample' if refute else 'unsat proves the claim'} for the formula."
+        )
+    return "\n".join(lines)

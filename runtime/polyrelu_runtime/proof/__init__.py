@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError, ProofError
 from ..file import modelfile
@@ -45,13 +44,6 @@ class Proof:
     def neuron_ranges(self) -> list[tuple[Floats, Floats]]:
         """Each layer's least and greatest values before the ReLU, on the box, in exact arithmetic."""
         return sweep(self.network, self.certificate, self.statement.box, self.statement.clamp, EXACT)[1]
-
-
-def switching(lo: Floats, hi: Floats) -> NDArray[np.bool_]:
-    """Which ReLUs can be both off and on, by more than the checker's own slack."""
-    slack = 1e-11 * np.maximum(hi - lo, 1)
-    mask: NDArray[np.bool_] = (lo < -slack) & (hi > slack)
-    return mask
 
 
 def verify(source: PathLike | bytes) -> Proof:
