@@ -22,6 +22,7 @@ ORDER = [
     "api",
     "cli",
 ]
+RELEASED_NAME = ROOT / "compiler/polyrelu/backend/exports.py"  # of `export`, which released examples import
 
 
 def imports(path, top):
@@ -48,7 +49,7 @@ def test_the_compilers_imports_run_one_way():
         home = ROOT / "compiler" / "polyrelu" / part
         for path in home.rglob("*.py") if home.is_dir() else [home.with_suffix(".py")]:
             used = {name[1] for name in imports(path, ROOT / "compiler") if name[0] == "polyrelu"}
-            assert used <= set(ORDER[: place + 1]), path
+            assert used <= set(ORDER[: place + 1]) or path == RELEASED_NAME, path
 
 
 @pytest.mark.parametrize("module", ["polyrelu", "polyrelu.cli", "polyrelu_runtime"])

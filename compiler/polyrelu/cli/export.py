@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..export import Query
 
 
-class Target(StrEnum):
+class ExportFormat(StrEnum):
     omlt = "omlt"
     vnnlib = "vnnlib"
     npz = "npz"
@@ -27,7 +27,7 @@ class Target(StrEnum):
 
 def command(
     model: arg.Model,
-    to: Annotated[Target, Option(help="The format.")],
+    to: Annotated[ExportFormat, Option(help="The format.")],
     output: Annotated[Path | None, arg.output("beside MODEL, with a new suffix")] = None,
     claim: Annotated[
         list[str] | None,
@@ -56,8 +56,8 @@ def command(
     """Write a model for a verifier, a MILP solver or a framework."""
     from .. import export
 
-    path = output or model.parent / f"{model.stem}.{'omlt.onnx' if to == Target.omlt else to}"
-    if to == Target.vnnlib:
+    path = output or model.parent / f"{model.stem}.{'omlt.onnx' if to == ExportFormat.omlt else to}"
+    if to == ExportFormat.vnnlib:
         options: dict[str, Any] = {
             "domain": domain,
             "steps": steps,
@@ -73,7 +73,7 @@ def command(
             "--claim, --domain, --steps, --controller, --refute and --vnnlib-version belong to --to vnnlib"
         )
     else:
-        written = (export.to_omlt if to == Target.omlt else export.to_npz)(model, path)
+        written = (export.to_omlt if to == ExportFormat.omlt else export.to_npz)(model, path)
         data, text = {"files": list(map(str, written))}, "\n".join(f"wrote {file}" for file in written)
     terminal.tell(json.dumps(data) if as_json else text, path)
 

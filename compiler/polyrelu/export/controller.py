@@ -81,8 +81,9 @@ def read_controller(source: ModelSource, plant: Statement) -> Controller:
         return Controller(problem, ReluGraph(problem.formula, count), None, *places)
     except NotLinearError as fault:
         raise InputError(
-            f"the controller is more than ReLU layers, since it computes {str(fault).title()}; convert it "
-            "with `polyrelu compile CONTROLLER.onnx --domain ...`, and give the result as the controller"
+            f"the controller uses {str(fault).title()}, and a verifier's network may hold only linear layers "
+            "and ReLUs; convert it with `polyrelu compile CONTROLLER.onnx --domain ...` on the state's box, "
+            "and give the result as the controller"
         ) from None
 
 
