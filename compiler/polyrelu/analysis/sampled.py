@@ -26,7 +26,8 @@ def worst_rows(table: Floats) -> Floats:
     """Of sensitivities [points, squares], those where some square, or all together, matter most."""
     shares = table / np.maximum(table.max(0), np.finfo(float).tiny)
     worst = [np.argsort(-(shares**power).sum(1))[:WORST_POINTS] for power in (1, 4)]
-    return np.unique(table[np.concatenate([table.argmax(0), *worst])], axis=0)
+    distinct = {table[k].tobytes(): k for k in np.unique(np.concatenate([table.argmax(0), *worst]))}
+    return table[list(distinct.values())]
 
 
 def stacked(

@@ -17,8 +17,10 @@ from polyrelu_runtime.function.intervals import Interval, enclose, fraction
 from polyrelu_runtime.function.problem import Box, Problem
 from polyrelu_runtime.proof.chebyshev import Terms, terms_of, to_chebyshev
 from polyrelu_runtime.proof.piecewise import rounded
+from polyrelu_runtime.proof.schedule import EXPANSION_WORK, FEW_INPUTS
 from polyrelu_runtime.proof.subdivision import MOST_DEGREE, Series
 
+from .ascent import ascend
 from .sampling import Floats, box_points, climb
 from .values import of_formula
 
@@ -32,6 +34,7 @@ POINTS, POINTS_IF_LONG, SHORT = 3000, 300, 1000
 CACHED_CELLS = 200_000  # terms times points, worked on at once
 # The hunt for the range.
 MOST_CLIMBED, CLIMBING_WORK, CLIMBING_ROUNDS, MOST_CLIMBING_INPUTS = 2e6, 4e9, 12, 1000
+FEW_OUTPUTS, HIGHEST_ASCENDED = 20, 8
 
 
 class Target:
@@ -56,11 +59,21 @@ class Target:
             return None
 
     @cached_property
+    def _long_work(self) -> float:
+        if len(self.box) <= FEW_INPUTS:
+            return EXPANSION_WORK / 2
+        return min(LONG_WORK + LONG_WORK_PER_NODE * len(self.formula.nodes), MOST_LONG_WORK)
+
+    @cached_property
     def long_expansion(self) -> list[Terms] | None:
         """In the user's variables."""
-        return self.expansion(
-            False, min(LONG_WORK + LONG_WORK_PER_NODE * len(self.formula.nodes), MOST_LONG_WORK)
-        )
+        return self.expansion(False, self._long_work)
+
+    @cached_property
+    def long_monomials(self) -> list[Terms] | None:
+        """In the unit box's variables."""
+        is_unit = all(-lo == hi == 1 for lo, hi in self.box)
+        return self.monomials or (self.long_expansion if is_unit else self.expansion(True, self._long_work))
 
     @cached_property
     def monomials(self) -> list[Terms] | None:
@@ -141,10 +154,34 @@ class Target:
             return [float(gap) / 2 * (1 - 1e-6) or 1.0 for gap in np.ptp(self.values, axis=1)]
         per_round = 10 * d * outputs * (nodes + 5 * (d + outputs)) + 2000 * nodes
         rounds = min(int(CLIMBING_WORK / per_round), CLIMBING_ROUNDS)
-        extremes = climb(height, extremes, rounds if d <= MOST_CLIMBING_INPUTS else 0)
+        if (
+            d > WIDE
+            and outputs <= FEW_OUTPUTS
+            and not self.series
+            and (ascended := self._ascended()) is not None
+        ):
+            both = np.hstack([extremes, ascended])
+            values = self(both)
+            extremes = both[:, np.r_[values.argmax(1), values.argmin(1)]]
+        else:
+            extremes = climb(height, extremes, rounds if d <= MOST_CLIMBING_INPUTS else 0)
         ends = [self._exactly(point)[k % outputs] for k, point in enumerate(extremes.T)]
         gaps = (most[0] - least[1] for most, least in zip(ends[:outputs], ends[outputs:], strict=True))
         return [max(float(gap / 2), 0.0) or 1.0 for gap in gaps]
+
+    def _ascended(self) -> Floats | None:
+        """Near each output's extremes, if its terms are of a low degree. Their gradient costs little."""
+        outputs = self.long_expansion
+        if (
+            not outputs
+            or max((sum(n for _, n in key) for terms in outputs for key in terms), default=0)
+            > HIGHEST_ASCENDED
+        ):
+            return None
+        box = np.array(self.box, float)
+        return np.hstack(
+            [ascend(terms, box, self.points, row) for terms, row in zip(outputs, self.values, strict=True)]
+        )
 
     def _exactly(self, point: Sequence[float]) -> list[tuple[Fraction, Fraction]]:
         """Each output's least and greatest possible value. They differ by far less than a float can show."""

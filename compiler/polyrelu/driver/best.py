@@ -75,8 +75,7 @@ class Best(Strategy):
         redo, longest = "budget", max(map(len, contender.program.forms))
         if dtype == "float32" and longest > Finals.LONG_SUM:
             attempt, redo = replace(attempt, short_sums=True, like=None), "square"
-        least = attempt.allowed(contender.program)
-        least *= Finals.LEAST_ROOM if ceiling == inf else Finals.LEAST_ROOM_IF_OPTIONAL
+        least = Finals.LEAST_ROOM * attempt.allowed(contender.program)
         for _ in range(Finals.MOST_BUDGETS):
             stages, redo = passes.run(attempt, "budget", passes.before(redo, stages)), "budget"
             plan = self._admitted(cast(Plan, stages["budget"].graph), ceiling)
@@ -91,7 +90,7 @@ class Best(Strategy):
                 return built
             miss = Miss(attempt, plan, built.proof)
             if other := miss.with_short_sums() or miss.with_tighter_splines():
-                attempt, redo = other, "square"
+                attempt, redo = other, "square" if other.candidate is attempt.candidate else "schedule"
             elif np.all((allowance := miss.left_for_squares()) >= least):
                 attempt = replace(attempt, like=plan, allowance=allowance)
             else:

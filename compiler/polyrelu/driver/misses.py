@@ -16,23 +16,25 @@ from ..search.settings import Finals
 
 
 class Miss:
-    """By output, the bound is the program's `own` error, the forecast for its `squares`, and a `rest`.
+    """By output, the bound is the program's `own` error, what its `squares` bring, and `rounding`.
 
-    That rest is rounding, where the dtype is coarse enough to matter, and else the forecast's fault.
+    The squares may bring more than was forecast, by a factor of `looseness`.
     """
 
     def __init__(self, attempt: Attempt, plan: Plan, proof: Proof) -> None:
         self.attempt, self.plan, self.eps = attempt, plan, attempt.request.eps
-        self.own, self.squares = np.array(proof.fit), np.array(plan.errors)
-        self.rest = proof.proven - self.own - self.squares
+        self.own, forecast = np.array(proof.fit), np.array(plan.errors)
+        drift = proof.proven - self.own
+        self.rounding = np.clip(_rounding(attempt, plan, proof), 0, np.maximum(drift - forecast, 0))
+        self.squares = drift - self.rounding
+        self.looseness = np.divide(self.squares, forecast, out=np.ones_like(drift), where=forecast > 0)
         self.over = proof.proven > self.eps
         self.excess = proof.proven - Finals.AIM * self.eps
-        self.rounds = attempt.dtype == "float32" or attempt.request.accuracy < Finals.FLOAT64_ROUNDS
 
     def with_short_sums(self) -> Attempt | None:
         long = max(map(len, self.plan.program.forms)) > 2 * LONGEST_SUM
         least, most = Finals.MUCH_ROUNDING
-        if self.attempt.short_sums or not (self.rounds and long and least < max(self.rest / self.eps) < most):
+        if self.attempt.short_sums or not (long and least < max(self.rounding / self.eps) < most):
             return None
         return replace(self.attempt, short_sums=True, like=None, widened={})
 
@@ -52,12 +54,22 @@ class Miss:
 
     def left_for_squares(self) -> Floats:
         """A new allowance for each output."""
-        free = Finals.AIM * self.eps - self.own
-        if self.rounds:
-            left = free - Finals.ROUNDING_GROWTH * self.rest
-        else:
-            left = free * self.squares / (self.squares + self.rest)
-        left = np.minimum(left, Finals.LEAST_CUT * self.squares)
+        free = Finals.AIM * self.eps - self.own - Finals.ROUNDING_GROWTH * self.rounding
+        left = np.minimum(free, Finals.LEAST_CUT * self.squares) / self.looseness
         if self.plan.cost.size > Finals.LARGE:
             left *= Finals.MARGIN_IF_LARGE
         return np.where(self.over, left, self.attempt.allowed(self.plan.program))
+
+
+def _rounding(attempt: Attempt, plan: Plan, proof: Proof) -> Floats:
+    """Along a schedule the forecast is exact, so all that it misses is rounding, if there is any to speak of.
+
+    Otherwise each square's rounding is taken to weigh as its error does. The budget has made those alike.
+    """
+    program = proof.program
+    if plan.program.schedule or program.knot.any() or not program.atoms:
+        rounds = attempt.dtype == "float32" or attempt.request.accuracy < Finals.FLOAT64_ROUNDS
+        return np.full(len(plan.errors), np.inf if rounds else 0.0)
+    operands, outputs = np.split(program.noise, [program.atoms])
+    ratio = np.mean((program.rounding + 2 * abs(program.claim).max(1) * operands) / program.error)
+    return np.asarray(outputs + (np.subtract(proof.proven, proof.fit) - outputs) * ratio / (1 + ratio))

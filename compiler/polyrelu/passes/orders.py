@@ -90,7 +90,7 @@ def chebyshev_tree(s: Scheduler, series: Terms) -> int:
     return s.total(series, lambda key: s.product(tuple(s.chebyshev(i, n) for i, n in key)))
 
 
-def _with(key: Key, variable: int, n: int) -> Key:
+def lowered(key: Key, variable: int, n: int) -> Key:
     return tuple([(i, n if i == variable else m) for i, m in key if n or i != variable])
 
 
@@ -101,7 +101,7 @@ def horner(s: Scheduler, monomials: Terms) -> int:
         ((i, _),) = counts.most_common(1)
         powers = {key: dict(key)[i] for key in rest if i in dict(key) and degree(key) > 1}
         n = min(powers.values())
-        inner = {_with(key, i, m - n): rest.pop(key) for key, m in powers.items()}
+        inner = {lowered(key, i, m - n): rest.pop(key) for key, m in powers.items()}
         parts.append(s.build.mul(s.build.power(s.variable(i), n), horner(s, inner)))
     return s.build.add([*parts, monomial_tree(s, rest)])
 
@@ -115,9 +115,9 @@ def chebyshev_division(s: Scheduler, series: Terms) -> int:
         quotient: dict[Key, Fraction] = {}
         for key in [key for key in rest if dict(key).get(i, 0) >= m and degree(key) > 1]:
             n, value = dict(key)[i], rest.pop(key)
-            quotient[_with(key, i, n - m)] = 2 * value if n > m else value
+            quotient[lowered(key, i, n - m)] = 2 * value if n > m else value
             if n > m:
-                mirrored = _with(key, i, 2 * m - n)
+                mirrored = lowered(key, i, 2 * m - n)
                 rest[mirrored] = rest.get(mirrored, Fraction(0)) - value
         parts.append(s.build.mul(s.chebyshev(i, m), chebyshev_division(s, quotient)))
     return s.build.add([*parts, chebyshev_tree(s, rest)])

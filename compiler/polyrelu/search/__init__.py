@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from . import algebraic, fitting, formulas, splines
+from . import algebraic, fitting, formulas, splines, structure
 from .contender import Proposer
 
 # By the effort that adds them.
 PROPOSERS: tuple[tuple[Proposer, ...], ...] = (
-    (algebraic.propose, formulas.propose),
-    (formulas.one_variable, splines.propose, fitting.propose),
-    (partial(fitting.propose, effort=8),),
+    (partial(structure.propose, effort=0), algebraic.propose, formulas.propose),
+    (partial(structure.propose, effort=1), splines.propose, fitting.propose),
+    (partial(structure.propose, effort=2), partial(fitting.propose, effort=8)),
 )

@@ -19,10 +19,10 @@ from ..ir.errors import CandidateError
 from ..ir.schedule import Schedule
 from ..passes import orders
 from ..passes.attempt import Candidate, Request
-from ..passes.square.products import product_by_product
+from ..passes.square.products import Style, product_by_product
 from ..passes.square.quadratic import lazily
 from .contender import Contender
-from .settings import Algebra
+from .settings import Algebra, Structure
 
 Ordering = Callable[[Formula], Schedule]
 
@@ -37,21 +37,37 @@ def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidat
     ):
         nothing = _ordering([{}] * len(request.eps), orders.rows, None)
         yield Candidate("zero", partial(product_by_product, box=target.box), nothing)
-    if target.series:
-        yield from expanded(request)
-    else:
-        yield from _along_schedule("grouped rows", cache(partial(_grouped_rows, request)), request)
+    terms = sum(map(len, target.monomials or target.long_expansion or ()))
+    if not ranking or ranking[0].too_deep or terms < Algebra.HOPELESS_TERMS * ranking[0].cost.size:
+        if target.series:
+            yield from expanded(request)
+        if not target.series or (len(target.box) > 2 and terms > Algebra.MID_SIZE):
+            rows = cache(partial(_grouped_rows, request))
+            yield from (
+                _in_rows(request, rows, style, Algebra.DROPPED_IF_LARGE) for style in _styles(request)
+            )
     products = sum(node.op == "mul" for node in target.formula.nodes)
     short = len(target.formula.nodes) < Algebra.LONGEST_WRITTEN
     if not ranking or (short and products * Algebra.LEAST_PRODUCT < ranking[0].cost.size):
-        yield from _along_schedule("as written", Schedule, request)
+        for style in _styles(request):
+            yield Candidate("as written", partial(product_by_product, box=target.box, style=style), Schedule)
 
 
-def _along_schedule(name: str, ordering: Ordering, request: Request) -> Iterator[Candidate]:
-    target = request.target
-    yield Candidate(name, partial(product_by_product, box=target.box, style="shared"), ordering)
-    if len(target.formula.nodes) < Algebra.LONGEST_WRITTEN:
-        yield Candidate(name, partial(product_by_product, box=target.box), ordering)
+def _styles(request: Request) -> list[Style]:
+    return (
+        ["shared", "balanced"] if len(request.target.formula.nodes) < Algebra.LONGEST_WRITTEN else ["shared"]
+    )
+
+
+def _in_rows(request: Request, rows: Callable[[float], Schedule], style: Style, share: float) -> Candidate:
+    """For a proof along the schedule. `share` of the tolerance goes to small terms."""
+    squaring = partial(product_by_product, box=request.target.box, style=style)
+    return Candidate(
+        "grouped rows",
+        squaring,
+        lambda _: rows(share),
+        tighter=lambda factor: _in_rows(request, rows, style, share * factor),
+    )
 
 
 def _ordering(outputs: Sequence[Terms], order: orders.Order, box: Box | None) -> Ordering:
@@ -63,21 +79,39 @@ def _ordering(outputs: Sequence[Terms], order: orders.Order, box: Box | None) ->
     return lambda _: ordered()
 
 
-def _grouped_rows(request: Request, formula: Formula) -> Schedule:
-    """For a polynomial too large for a proof by expansion: in the user's variables, less its least terms."""
-    outputs = request.target.long_expansion
+def _grouped_rows(request: Request, share: float) -> Schedule:
+    """Less its least terms. In the user's variables, unless moving the origin makes few more of them."""
+    target = request.target
+    outputs, box = target.long_expansion, None
+    centred = target.long_monomials if len(target.formula.nodes) < Structure.LONGEST else None
+    if centred and (not outputs or sum(map(len, centred)) < Algebra.UNCENTRED_GAIN * sum(map(len, outputs))):
+        outputs, box = centred, target.box
     if outputs is None:
         raise CandidateError("the polynomial is too large to expand")
-    reach, kept, dropped = [float(max(-lo, hi)) for lo, hi in request.target.box], [], []
+    if box and target.series and _degree(target.series) <= Algebra.HIGHEST_MONOMIAL:
+        series, dropped = zip(*map(negligible, target.series, share * request.eps), strict=True)
+        return Schedule(
+            _ordering(list(map(_monomials, series)), orders.rows, box)(target.formula).formula, dropped
+        )
+    reach, kept, lost = [1.0 if box else float(max(-lo, hi)) for lo, hi in target.box], [], []
     for terms, eps in zip(outputs, request.eps, strict=True):
         try:
             sizes = {key: abs(float(c)) * prod(reach[i] ** n for i, n in key) for key, c in terms.items()}
         except OverflowError:
             raise CandidateError("its terms pass the range of float64") from None
-        large, lost = negligible(sizes, Algebra.DROPPED_IF_LARGE * eps)
+        large, small = negligible(sizes, share * eps)
         kept.append({key: fraction(value) for key, value in terms.items() if key in large})
-        dropped.append(lost)
-    return Schedule(orders.ordered(kept, orders.rows, None), tuple(dropped))
+        lost.append(small)
+    return Schedule(orders.ordered(kept, orders.rows, box), tuple(lost))
+
+
+def _degree(outputs: Sequence[Terms]) -> int:
+    return max((orders.degree(key) for terms in outputs for key in terms), default=0)
+
+
+def _monomials(series: Series) -> Terms:
+    exactly = {key: fmpq(series[key]) for key in sorted(series)}
+    return to_monomials(exactly, exact.Allowance(np.inf, exact.ring(1)))
 
 
 def expanded(request: Request) -> Iterator[Candidate]:
@@ -106,10 +140,8 @@ def _orderings(request: Request) -> Iterator[tuple[str, Ordering]]:
         yield f"Chebyshev division{label}", _ordering(chebyshev, orders.chebyshev_division, target.box)
         if few:
             yield f"Chebyshev tree{label}", _ordering(chebyshev, orders.chebyshev_tree, target.box)
-        degree = max((orders.degree(key) for terms in series for key in terms), default=0)
-        if degree <= Algebra.HIGHEST_MONOMIAL:
-            unlimited = exact.Allowance(np.inf, exact.ring(1))
-            monomials = target.monomials if whole else [to_monomials(each, unlimited) for each in chebyshev]
+        if _degree(series) <= Algebra.HIGHEST_MONOMIAL:
+            monomials = target.monomials if whole else list(map(_monomials, series))
             yield f"grouped rows{label}", _ordering(monomials, orders.rows, target.box)
             if few:
                 yield f"Horner{label}", _ordering(monomials, orders.horner, target.box)

@@ -27,7 +27,7 @@ class Finals:
     MUCH_ROUNDING = (0.35, 6)  # of the tolerance: where it pays, and suffices, to split long sums
     LONG_SUM = 200  # terms, from which they are split in float32 without a first try
     TIGHTEST = 0.1  # the least factor on a spline's error in one step
-    LEAST_ROOM, LEAST_ROOM_IF_OPTIONAL = 0.02, 0.2  # of the first allowance, below which it gives up
+    LEAST_ROOM = 0.02  # of the first allowance, below which it gives up
 
 
 class Splines:
@@ -89,6 +89,7 @@ class Formulas:
 
     # Ranges.
     BOXES_PER_INPUT, BOX_WORK = 256, 1_000_000  # and the most nodes times boxes
+    MOST_CUT_INPUTS = 16  # with more, a few thousand boxes cannot even halve each side
     SAMPLING_WORK, CLIMBING_ROUNDS = 2e6, 8
     RELATIVE = 0.15  # a change by a factor of e counts as much as this share of the range
     FAINTEST = 1e-7  # of a value's range, below which its relative changes are ignored
@@ -116,8 +117,28 @@ class Formulas:
 
     STAND_IN_SHARE = 0.04  # of the tolerance, for the series in a formula that is taken as a whole
     MOST_WHOLE_TERMS = 800  # past this, the parts always win
-    FIT_GAINS = 0.55  # the least share of an algebraic program's size that a fit has been seen to reach
     WHOLE_FINALISTS = 2
+
+
+class Structure:
+    """Finding a polynomial's compact form."""
+
+    LONGEST = 200_000  # nodes, or about 50,000 terms: past this the search would double the compile's time
+    LONGEST_WRITTEN = 12_000  # nodes, of a polynomial that may still be short enough for a search of its own
+    LONGEST_BY_PARTS = 3000  # nodes
+    BASIS_WORK = 1e8  # enough for a degree of 1,000
+    TAIL = 0.01  # of the tolerance, in the terms that are dropped at once
+    NOISE = 0.1  # of the tolerance, in what the forms leave out, as when coefficients have few digits
+    FINEST = 3e-7  # of the largest singular value: the least that their squares can resolve
+    FAINT = 1e-9  # of a form's largest weight: any smaller is taken for rounding
+    SPARSE = 2  # terms for each variable, up to which no other forms can be better
+    GAIN = 0.7  # on the estimate of size, that other forms must bring if they are no fewer
+    TERM = 2  # nonzeros that a term costs, for each factor of e in its accuracy
+    MOST_TURNED, MOST_FACTORS = 6000, 20  # terms and forms, up to which other forms are tried
+    HESSIANS = 8  # three would do, with exact numbers
+    NULL = 3e-5  # of the largest singular value: above the noise of six digits, and below a faint summand
+    REWEIGHTINGS = 40  # of the least squares that leave a linear row with few weights
+    MOST_BLOCKS, FINALISTS = 24, 3
 
 
 class Algebra:
@@ -127,11 +148,13 @@ class Algebra:
     DROPPED_IF_LARGE = 0.25  # where that sum is what the proof charges
     LONGEST_WHOLE = 60  # terms; a longer series always gains by dropping more than the least share
     FEW_TERMS = 400  # past this, trees and Horner's rule are slow to build and never win
+    MID_SIZE = 100  # terms, from which a proof along the schedule may be the tighter, and is the faster
     HIGHEST_MONOMIAL = 16  # past this degree the monomial basis is too ill conditioned to be of use
     SHARING_NODES, SHARING_NODES_PER_OUTPUT = 200, 20  # up to here, leaning on plain squares is tried too
     UNCENTRED_WORK = 1e5  # only a short polynomial gains by keeping its own origin
     UNCENTRED_GAIN = 1.5  # how many times fewer terms it must have there
     LONGEST_WRITTEN = 20_000  # nodes; past this the written form is used only if nothing else can be
+    HOPELESS_TERMS = 4  # times the best size: a polynomial with so many large terms has a better form
     LEAST_PRODUCT = 5  # nonzeros, to tell when the written form cannot win
 
 
@@ -159,6 +182,7 @@ class Fit:
     NEGLIGIBLE = 0.5  # of eps: the smallest terms, up to this sum, do not count as terms
     FLOAT32 = 1e-4  # of the range: at a coarser tolerance, the network is likely to be in float32
     PARENTS, WORST_PARENT = 4, 1.12  # runs start from the best few, since a worse one seldom catches up
+    MOST_GAIN = 0.55  # the least share of an algebraic program's size that a fit has been seen to reach
     HOPELESS = 1.5  # no fit makes up for a parent this large
     GIVE_UP = 1.12  # a run that is heading for this size must drop a square, or stop
     WORTH_PRUNING, WORTH_RANKING = 1.4, 1.05  # what pruning may gain, and how far off an estimate may be

@@ -31,7 +31,7 @@ GRID = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 1001))
 
 def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
     series = request.target.series
-    if not series or not ranking or len(request.target.box) == 1:
+    if not series or not ranking:
         return
     room = request.room("float32" if request.accuracy > Separable.FLOAT32 else "float64")
     for parts, rest in _separations(series):

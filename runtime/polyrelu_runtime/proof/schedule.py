@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from ..errors import InputError, ProofError
@@ -17,12 +18,15 @@ from ..function.operations import MAXIMA
 from ..function.problem import Box, Problem
 from ..function.rewrites import Rewrite, rewritten
 from .arithmetic import UP, require
+from .chebyshev import terms_of, to_chebyshev
 from .parts import part
 from .program import RangeError, SquareProgram
 from .ranges import Part, Ranges, above
 from .walk import Row, Value, Walk
 
-EXPANSION_WORK = 6e7
+EXPANSION_WORK = 4e8
+FEW_INPUTS = 2  # up to here, a polynomial's terms are few for its degree, wherever its origin is
+BASIS_WORK = 3e7
 
 
 def bound_by_schedule(
@@ -107,10 +111,12 @@ def _require_defined(formula: Formula, box: Box, name: str) -> None:
         raise ProofError(f"in the certificate's {name}, {str(fault).partition(';')[0]}") from None
 
 
+@lru_cache(4)
 def distance(formula: Formula, schedule: Formula, box: Box) -> list[Any]:
     """For each output, an exact bound on |formula - schedule|, where the schedule is defined.
 
-    For two polynomials it is the sum of the sizes of their difference's terms. Any others must be equal.
+    For two polynomials it is the sum of the sizes of their difference's terms, in a basis that stays
+    within ±1. Any others must be equal.
     """
     if not formula.is_rational:
         _require_defined(formula, box, "rewritten formula")
@@ -124,17 +130,20 @@ def distance(formula: Formula, schedule: Formula, box: Box) -> list[Any]:
 
     def sizes(inputs: Sequence[MPoly], work: float) -> list[Any]:
         """The inputs must cover the box as the ring's variables range over [-1, 1]."""
-        allowance = Allowance(work, context)
+        allowance, spare = Allowance(work, context), Allowance(BASIS_WORK, context)
         wanted, got = (allowance.expand(p, inputs) for p in (formula, schedule))
         found = []
         for p, q in zip(wanted, got, strict=True):
             allowance.spend(4 * len(difference := allowance.add(p, -q)))
             found.append(sum(map(abs, difference.coeffs()), fmpq(0)))
+            with suppress(TooLargeError):  # never a larger sum, and at a high degree a far smaller one
+                series = to_chebyshev(terms_of(difference, spare), spare)
+                found[-1] = sum(map(abs, series.values()), fmpq(0))
         return found
 
     if any(lo + hi for lo, hi in box):
         with suppress(TooLargeError):  # tighter, but moving the origin can multiply the terms
-            return sizes(unit_inputs(box, context), EXPANSION_WORK / 20)
+            return sizes(unit_inputs(box, context), EXPANSION_WORK / (1 if len(box) <= FEW_INPUTS else 40))
     return sizes([context.gen(i) * fmpq(max(-lo, hi)) for i, (lo, hi) in enumerate(box)], EXPANSION_WORK)
 
 

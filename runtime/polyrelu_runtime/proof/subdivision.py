@@ -155,7 +155,9 @@ class Basis:
     def _halves(self, axis: int) -> sparse.csr_array:
         if axis not in self.halves:
             variable, count = self.variables[axis], len(self.place)
-            table, cells = _upper_half(int(self.degrees[:, axis].max())), []
+            # Along a side on which every row is linear, what is bounded is convex, and greatest at an end.
+            degree, cells = int(self.degrees[:, axis].max()), []
+            table = _upper_half(degree) if degree > 1 else [[1.0], [1.0]]
             for key, source in self.place.items():
                 n = dict(key).get(variable, 0)
                 for m, value in enumerate(table[n]):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import fsum, inf
 from typing import Any, NamedTuple
 
@@ -11,15 +12,17 @@ import flint
 import numpy as np
 
 from ..function.exact import afford
-from ..function.formula import Formula
+from ..function.formula import Builder, Formula
 from ..function.intervals import PRECISION, Interval, UndefinedError, enclose, fmpq
 from ..function.operations import OPERATIONS, KinkError
 from .arithmetic import TINY, ULP, UP, Floats, require
+from .chebyshev import HIGHEST_DEGREE
 from .taylor import DEGREE, Model, greatest
 
 WORK = 1_500_000  # cells times operations, for one table
 ROUGH_WORK = 5  # times as slow as a cell that has a series
 FINE_CELLS = 256  # over the whole range, from which the ranges of its parts are read
+Cell = tuple[list[float], float]  # a series, and a bound on its remainder
 
 
 class Table(NamedTuple):
@@ -54,10 +57,12 @@ def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     """Halves cells until each remainder is within `slack`, or as small as float64 allows."""
     require(lo < hi, "a curve's operand does not vary")
     pending, ends, rows, rests, work = [(lo, hi)], [lo], [], [], 0
-    with flint.ctx.workprec(PRECISION):
+    degree = _dense_degree(formula)
+    with flint.ctx.workprec(PRECISION + 3 * degree):  # its powers cancel
+        taylor = _shifter(formula, lo, hi) if degree else partial(_taylor, formula)
         while pending:
             a, b = pending.pop()
-            smooth = _taylor(formula, a, b)
+            smooth = taylor(a, b)
             terms, rest = smooth or _rough(formula, a, b)
             work += (formula.operations + 10) * (1 if smooth else ROUGH_WORK)
             afford(work <= WORK)
@@ -72,7 +77,38 @@ def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     return Table(np.array(ends), Model(np.array(rows).T, np.array(rests)), work)
 
 
-def _taylor(formula: Formula, lo: float, hi: float) -> tuple[list[float], float] | None:
+def _dense_degree(formula: Formula) -> int:
+    """That of a polynomial that is written with about as many terms; 0 for any other formula."""
+    build = Builder()
+    degree = build.degrees[build.copy(formula)[formula.roots[0]]]
+    return degree if formula.is_rational and degree <= min(formula.operations, HIGHEST_DEGREE) else 0
+
+
+def _shifter(polynomial: Formula, lo: float, hi: float) -> Callable[[float, float], Cell | None]:
+    """A polynomial is expanded once. On a cell, its remainder is then just the sum of its higher terms."""
+
+    def line(a: Any, b: Any) -> Any:
+        return flint.arb_poly([(a + b) / 2, (b - a) / 2])
+
+    def unit(x: float) -> Any:
+        return (2 * flint.arb(x) - lo - hi) / (flint.arb(hi) - lo)
+
+    (whole,) = polynomial.fold([line(flint.arb(lo), hi)], lambda value: flint.arb_poly([fmpq(value)]))
+
+    def on_cell(a: float, b: float) -> Cell | None:
+        terms = whole(line(unit(a), unit(b))).coeffs() + [flint.arb(0)] * (DEGREE + 1)
+        return _rounded(terms[: DEGREE + 1], sum(map(abs, terms[DEGREE + 1 :]), flint.arb(0)))
+
+    return on_cell
+
+
+def _rounded(terms: list[Any], remainder: Any) -> Cell | None:
+    rest = remainder.abs_upper() + sum(term.rad() for term in terms)
+    found = [float(term.mid()) for term in terms], float(rest.abs_upper())
+    return found if np.isfinite([*found[0], found[1]]).all() else None
+
+
+def _taylor(formula: Formula, lo: float, hi: float) -> Cell | None:
     """The series at the centre, and Lagrange's remainder. None at a kink, a root's zero or a pole."""
     centre, radius = (flint.arb(lo) + hi) / 2, (flint.arb(hi) - lo) / 2
     try:
@@ -80,9 +116,7 @@ def _taylor(formula: Formula, lo: float, hi: float) -> tuple[list[float], float]
         at_centre = _series(formula, centre, radius)[:-1]
     except (KinkError, ZeroDivisionError):
         return None
-    rest = over_cell[-1].abs_upper() + sum(term.rad() for term in at_centre)
-    terms = [float(term.mid()) for term in at_centre]
-    return (terms, float(rest.abs_upper())) if np.isfinite([*terms, *map(float, over_cell)]).all() else None
+    return _rounded(at_centre, over_cell[-1]) if np.isfinite(list(map(float, over_cell))).all() else None
 
 
 def _series(formula: Formula, start: Any, step: Any) -> list[Any]:
@@ -102,7 +136,7 @@ def _series(formula: Formula, start: Any, step: Any) -> list[Any]:
     return [found[k] for k in range(DEGREE + 2)]
 
 
-def _rough(formula: Formula, lo: float, hi: float) -> tuple[list[float], float]:
+def _rough(formula: Formula, lo: float, hi: float) -> Cell:
     """A constant, from interval arithmetic."""
     with suppress(UndefinedError):
         ball = enclose(formula, [Interval.between(lo, hi)])[0].ball()

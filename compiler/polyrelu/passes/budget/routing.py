@@ -6,7 +6,7 @@ tapped straight into those sums. The estimate takes a hundredth of the time of b
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import cycle
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ...ir.program import ONE, Form, Program, unit_scale, variable_part
 
 CLAMP_SIZE = 4  # nonzeros for each input
 LONG, LONGISH = 6, 3  # weights in an operand, from which it is gathered by default, and may gain by it
+FEW_TRIALS = 8
 CANCELLED = 1e-13  # what rounding may leave of a bias, as a share of its terms
 
 
@@ -83,6 +84,8 @@ class Router:
         if start is None and max_depth is None:
             long = (v for v, neurons in self.entrances.items() if neurons > 1 and len(self.reads[v]) >= LONG)
             routing = routing._replace(gathered=routing.gathered.union(long))
+            if trials < FEW_TRIALS:  # too few to find this, which most large programs gain by
+                routing = routing._replace(gathered=routing.gathered.union(self._shared_sums()))
         timing, moves, in_vain = self.time(routing), list(self._moves() if trials else ()), 0
         for move in cycle(moves):
             if trials <= 0 or in_vain >= len(moves):
@@ -93,6 +96,10 @@ class Router:
                 if (result := self.time(trial)).cost.rank(max_depth) < timing.cost.rank(max_depth):
                     routing, timing, in_vain = trial, result, 0
         return routing, timing
+
+    def _shared_sums(self) -> Iterator[int]:
+        readers = Counter(read for reads in self.reads for read in reads)
+        return (v for v in self.sums if readers[v] > 1 and len(self.reads[v]) > 1)
 
     def _moves(self) -> Iterator[Move]:
         squares = self.program.values_of("square")

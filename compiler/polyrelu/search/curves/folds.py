@@ -92,7 +92,7 @@ class Fold:
 def best_fold(curve: Curve) -> Fold | None:
     """The one that spares the most pieces. An even fold is the cheaper, so an odd one must spare more."""
     pieces = curve.pieces(2)
-    median = float(np.interp(pieces[-1] / 2, pieces, curve.x))
+    first, median, third = np.interp(pieces[-1] * np.array([0.25, 0.5, 0.75]), pieces, curve.x).tolist()
 
     def spared(centre: float, odd: bool) -> float:
         before = float(np.interp(centre, curve.x, pieces))
@@ -103,7 +103,7 @@ def best_fold(curve: Curve) -> Fold | None:
         # The second derivative changes sign at an odd centre, and the third at an even one.
         changes = curve.x[1:-1][np.diff(np.sign(curve.derivative(2 if odd else 3))) != 0]
         near = sorted(np.r_[changes, curve.kinks].tolist(), key=lambda centre: abs(centre - median))
-        for guess in [median, *near[: Folds.GUESSES]]:
+        for guess in [(first + third) / 2, *near[: Folds.GUESSES]]:
             fold = _refined(curve, guess, odd) if spared(guess, odd) > most else None
             if fold and spared(fold.centre, odd) > most:
                 best, most = fold, spared(fold.centre, odd) * Folds.BETTER

@@ -7,16 +7,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from math import inf
 
-from polyrelu_runtime.function.exact import Allowance, ring
-from polyrelu_runtime.function.intervals import fraction
-from polyrelu_runtime.proof.chebyshev import to_chebyshev
-
 from ...ir.errors import CandidateError
+from ...ir.schedule import Schedule
 from ...passes.attempt import Candidate, Request
-from ...passes.orders import chebyshev_tree, ordered
 from ..contender import Contender
 from ..settings import Formulas
 from .by_parts import ByParts, Taste
@@ -57,25 +52,22 @@ def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidat
                 break
 
 
-def one_variable(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidate]:
-    """Splines for a polynomial in one variable, in the basis where its terms do not cancel."""
-    target = request.target
-    if len(target.box) == 1 and target.monomials and target.series:
-        exactly = (to_chebyshev(terms, Allowance(inf, ring(1))) for terms in target.monomials)
-        series = [{key: fraction(value) for key, value in terms.items()} for terms in exactly]
-        with suppress(CandidateError):
-            division = Division(
-                Variant("in Chebyshev's basis", ordered(series, chebyshev_tree, target.box), ()), request
-            )
-            yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
+def by_parts(name: str, schedule: Schedule, request: Request) -> Iterator[Candidate]:
+    """The first route alone, for a polynomial."""
+    try:
+        division = Division(Variant(name, schedule), request)
+    except CandidateError as fault:
+        yield Candidate.failed(f"by parts, {name}", fault)
+    else:
+        yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
 
 
 def _tastes(division: Division) -> list[Taste]:
-    curves, limited = len(division.operands), division.request.options.max_depth
+    count, limited = len(division.operands), division.request.options.max_depth
     alone = len(division.flow.rules) == 1
     tastes = [Taste(price) for price in (Formulas.LAYER_PRICES_ALONE if alone else Formulas.LAYER_PRICES)]
-    if curves > Formulas.FEW_CURVES:
+    if count > Formulas.FEW_CURVES:
         tastes = [Taste(Formulas.LAYER_PRICE_IF_MANY)]
-    if curves == 1:
+    if count == 1:
         tastes += [Taste(tastes[0].layer_price, place) for place in range(1, Formulas.PLACES)]
     return tastes + [Taste(price) for price in Formulas.LAYER_PRICES_IF_LIMITED if limited]

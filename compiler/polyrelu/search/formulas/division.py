@@ -26,7 +26,7 @@ from ...ir.schedule import Schedule
 from ...passes.attempt import Request
 from ...passes.budget.allocation import allocate, prices
 from ..curves.curve import Curve
-from ..settings import Formulas, Splines
+from ..settings import Formulas, Separable, Splines
 from . import boxes
 from .forms import Variant
 from .parts import curves
@@ -39,10 +39,12 @@ class Division:
 
     def __init__(self, variant: Variant, request: Request) -> None:
         self.name, self.request, self.box = variant.name, request, request.target.box
-        self.operands = curves(variant.formula)
-        self.functions = {k: extract(variant.formula, k, [a]) for k, a in self.operands.items()}
-        self.room = request.room("float64") * (Formulas.FLOAT32_ROOM if request.accuracy > 1e-5 else 1)
-        self.schedule = self._ranged(Schedule(variant.formula, rewrites=variant.rewrites))
+        formula, dropped = variant.schedule.formula, np.array(variant.schedule.dropped or 0.0)
+        self.operands = curves(formula)
+        self.functions = {k: extract(formula, k, [a]) for k, a in self.operands.items()}
+        self.room = request.room("float64", dropped)
+        self.room *= Formulas.FLOAT32_ROOM if request.accuracy > Separable.FLOAT32 else 1
+        self.schedule = self._ranged(variant.schedule)
         self.flow = flow_of(self.schedule, self.box)
         self.shares, self.estimate, slacks = self._allot()
         self.schedule = replace(
@@ -59,7 +61,7 @@ class Division:
                 scale = np.clip(abs(values).min(), Formulas.FAINTEST * np.ptp(values), np.ptp(values))
                 parts[k] = Part((self.operands[k],), Formulas.FIRST_SLACK * float(scale) or 1e-100)
         schedule = replace(schedule, parts=parts)
-        if watched := _watched(formula, self.operands):
+        if len(self.box) <= Formulas.MOST_CUT_INPUTS and (watched := _watched(formula, self.operands)):
             most = min(Formulas.BOXES_PER_INPUT * len(self.box), Formulas.BOX_WORK // len(formula.nodes))
             schedule = replace(schedule, cuts=boxes.cuts(boxes.Samples(formula, self.box, watched), most))
         curved = {k: f for k, f in self.functions.items() if formula.nodes[self.operands[k]].op != "input"}

@@ -11,6 +11,7 @@ from polyrelu_runtime.function.intervals import Interval, UndefinedError, on_int
 from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.function.rewrites import POWERS, Rewrite, Rule, rewritten, terms
 
+from ...ir.schedule import Schedule
 from ..settings import Formulas
 from .parts import bases, steps
 from .regrouping import regrouped
@@ -18,8 +19,7 @@ from .regrouping import regrouped
 
 class Variant(NamedTuple):
     name: str
-    formula: Formula
-    rewrites: tuple[Rewrite, ...]
+    schedule: Schedule
 
 
 def variants(formula: Formula, box: Box, accuracy: float) -> Iterator[Variant]:
@@ -38,8 +38,10 @@ def variants(formula: Formula, box: Box, accuracy: float) -> Iterator[Variant]:
         written = rewritten(formula, rewrites)
         short = len(written.nodes) < Formulas.LONGEST_REGROUPED
         if short and (grouped := regrouped(written)) and steps(grouped) < steps(written):
-            yield Variant(f"{name}, regrouped".removeprefix("as written, "), grouped, rewrites)
-        yield Variant(name, written, rewrites)
+            yield Variant(
+                f"{name}, regrouped".removeprefix("as written, "), Schedule(grouped, rewrites=rewrites)
+            )
+        yield Variant(name, Schedule(written, rewrites=rewrites))
 
 
 class _Finder:

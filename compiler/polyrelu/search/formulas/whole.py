@@ -6,29 +6,21 @@ The schedule is that polynomial plus the difference, written so that each of its
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-
-import numpy as np
 
 from polyrelu_runtime.function.exact import rationalise
 from polyrelu_runtime.function.formula import Builder, Formula, places, pruned
 from polyrelu_runtime.proof.ranges import Part
 
-from ...analysis.flow import flow_of
-from ...analysis.sampled import extremes
 from ...analysis.sampling import Floats
 from ...analysis.target import Target
 from ...analysis.values import of_formula
 from ...ir.errors import CandidateError
-from ...ir.program import Inner, Program
 from ...ir.schedule import Schedule
 from ...passes.attempt import Candidate, Request
-from ...passes.square.products import product_by_product
-from .. import algebraic, fitting, splines
 from ..curves.series import as_formula, interpolated
-from ..ranking import Ranking
+from ..inner import PROOF_SLACK, Subproblem, assembled
 from ..settings import Formulas
 from .division import Division
 
@@ -42,30 +34,10 @@ def as_a_whole(division: Division, ceiling: float) -> Iterator[Candidate]:
     target = Target.part(rationalise(pruned(schedule.formula.nodes, nodes), division.box)[0], division.box)
     if not target.series or sum(map(len, target.series)) > Formulas.MOST_WHOLE_TERMS:
         return
-    inner = Request(target, request.eps * (1 - Formulas.STAND_IN_SHARE), request.options)
-    ranking = Ranking(inner)
-    ranking.hear([lambda *_: algebraic.expanded(inner)])
-    if (
-        request.options.effort
-        and ranking.ranked
-        and ranking.ranked[0].cost.size * Formulas.FIT_GAINS < ceiling
-    ):
-        ranking.hear(
-            [splines.propose, partial(fitting.propose, effort=1 if request.options.effort == 1 else 4)]
-        )
-    for contender in ranking.ranked[: Formulas.WHOLE_FINALISTS]:
-        squaring = partial(_program, inner, contender.program, nodes)
-        yield Candidate(f"as a whole, {contender.name}", squaring, lambda _: schedule)
-
-
-def _program(request: Request, program: Program, nodes: list[int], schedule: Schedule) -> Program:
-    target, ranges = request.target, flow_of(schedule, request.target.box).ranges
-    points = np.hstack([target.points, extremes(program, target)])
-    miss = request.forecast(program, True).residual[:, None] + np.zeros(ranges.boxes)
-    rows = [k for k, node in enumerate(nodes) if node in schedule.parts and node not in nodes[:k]]
-    program = replace(program, outputs=tuple(program.outputs[k] for k in rows)).pruned()
-    inner = Inner(tuple(nodes[k] for k in rows), program, points, miss[rows])
-    return product_by_product(schedule, target.box, inners=[inner])
+    problem = Subproblem(Request(target, request.eps * (1 - Formulas.STAND_IN_SHARE), request.options), nodes)
+    for each in problem.search(request.options.effort**2, ceiling)[: Formulas.WHOLE_FINALISTS]:
+        squaring = partial(assembled, division.box, [(problem, each.program)])
+        yield Candidate(f"as a whole, {each.name}", squaring, lambda _: schedule)
 
 
 def _series(division: Division) -> dict[int, Floats] | None:
@@ -130,5 +102,5 @@ def _schedule(division: Division, series: Mapping[int, Floats]) -> tuple[Schedul
     left_out = frozenset(k for k, node in enumerate(formula.nodes) if k in kept or node.op == "mul")
     for k, tolerance in zip(polynomials, division.request.eps.tolist(), strict=True):
         if formula.nodes[k].op not in ("input", "const"):
-            kept[k] = Part(operands, tolerance / 200)
+            kept[k] = Part(operands, PROOF_SLACK * tolerance)
     return Schedule(formula, (), old.rewrites, kept, left_out - set(polynomials), old.cuts), polynomials
