@@ -12,7 +12,7 @@ from polyrelu.search.fitting.dense import Dense
 from polyrelu.search.fitting.descent import Descent
 from polyrelu.search.fitting.goal import Goal, Meter
 from polyrelu.search.fitting.pruning import without_square
-from polyrelu.search.fitting.runs import Standings, fitted_programs
+from polyrelu.search.fitting.runs import Standings, best_guess, fitted_programs
 from polyrelu.search.fitting.samples import Data, Samples
 from polyrelu.search.fitting.starts import Start
 from polyrelu.search.fitting.trainer import Trainer
@@ -133,7 +133,7 @@ def test_the_hunt_finds_a_peak_that_no_sample_is_on():
     wanted = goal(lambda *x: np.prod(np.cos(np.array(x) - 0.3), 0), 4, np.ones(1), ((-1, 1),) * 12)
     samples = trainer(wanted).samples
     zero = Dense.of(Program(wanted.box, (), ({},)), wanted.eps)
-    samples.data(zero.shape)
+    samples.data(zero)
     sampled = samples.wanted.max()
     assert sampled + 0.2 < samples.judge(zero) <= 1
 
@@ -175,3 +175,21 @@ def test_settling_drops_spare_squares_to_pass_the_bar():
     _, fitted = settle(wanted, squares(*halves, output={2: -0.5, 3: -0.5, 4: 0.5}), bar=65, generations=1)
     assert fitted.dense.shape.squares == 2
     assert miss(fitted.dense.program(PLANE, EPS), wanted) < 0.8
+
+
+def test_a_knot_moves_to_where_the_function_bends():
+    wanted = goal(lambda x: (x + 2 * np.maximum(x - 0.3, 0)) ** 2, 2, box=PLANE[:1])
+    atoms = Atom("knot", {0: 1.0, ONE: -0.1}), Atom("square", {0: 1.0, 1: 1.5})
+    dense = best_guess(wanted, [Program(wanted.box, atoms, ({2: 1.0},))], inf, 1).dense
+    assert dense.bends() == pytest.approx([0.3], abs=1e-3)
+    assert miss(dense.program(wanted.box, EPS), wanted, box_points(1, 5000)) < 0.8
+
+
+def test_a_smooth_curve_at_a_fine_tolerance_becomes_a_cubic_spline():
+    plain, fitted = (polyrelu.compile("exp(x)", domain=(-2, 2), rel_eps=1e-6, effort=n) for n in (0, 1))
+    shape = Dense.of(fitted.compiled.stages["square"].graph, EPS).shape
+    assert shape.knots > 5
+    assert len(shape.counts) == 2
+    assert fitted.size < 0.85 * plain.size
+    x = np.linspace(-2, 2, 20_001)
+    assert abs(fitted(x[:, None]).ravel() - np.exp(x)).max() <= max(fitted.bounds.values())

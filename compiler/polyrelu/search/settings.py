@@ -71,6 +71,19 @@ class Folds:
     MARGIN = 0.05  # beyond the steepest and the flattest chord from the centre
 
 
+class Cubics:
+    KNOT, LANES = 3.5, 85  # the fewest nonzeros seen: for each piece, and for the rest
+    MOST_PIECES = 45  # with more, the fit is slow and seldom settles
+    BY_THIRD = 0.2  # more pieces, spread as a quadratic's: g has to follow the third derivative too
+    SPACINGS, ACROSS = 2, 17  # rough fits that space the knots, and points at which a piece's error is read
+    PIECE_ERROR = 0.6  # of the tolerance, in a rough fit. With more, many real fits fail
+    SPLIT = (0.67, 2)  # the fewest and most pieces that one may become, since its error says only so much
+    # Shares of the pieces, with leans. Two squares nearly always fit; one is smaller, where it does.
+    GUESSES = ((1, 0), (1, 0.03), (1.15, 0.03), (1.15, -0.1), (0.9, 0.1))
+    FAINT = 1e-12  # a weight that exists, and does nothing yet
+    DEPTH = 15  # of the two generations, at a tolerance where they win
+
+
 class Series:
     """Polynomials that stand in for smooth curves."""
 
@@ -168,6 +181,7 @@ class Work:
     PATIENCE, MOST_PATIENCE = 480e3, 8e6  # without a gain, for each square but one: runs grow with them
     PATIENCES = 2.5  # in all, however often there is a gain
     MOST = 16e6  # keeps the slowest compile well under half a minute
+    GUESSES = 1.3e6  # for a curve's cubic splines: about four runs
     LEAST_RUNS = 4  # fewer say too little of the search's chances
     LAST_RUN = 0.7  # the share of a usual run's work that must be left for another to start
     OVERTIME = 1.15  # pruning may pass the deadline, since it is what makes the run's work pay
@@ -198,6 +212,8 @@ class FitStarts:
     LOOSEST, SPAN = 1 / 30, 3000  # of the outputs' spread, past which no square pays; and over the tightest
     FRESH, FRESH_IF_MANY = (0.0, 0.35), (0.3, 0.5)  # tightness: loose starts go far, but lose faint terms
     CHANGED = (0.2, 0.9)  # a changed parent has less far to go
+    ROUGH_TOLERANCE = 3  # the second and last of a rough fit
+    GUESS_TOLERANCE = 20  # in eps: a spline's knots move freely there, and it keeps all its squares
     SHAKE = (0.05, 0.7)  # of each form's spread: from the same valley to the next one
     SHAKEN_UNKNOWNS = 150  # a changed parent gets spare weights to move with, while they are cheap
     SQUARES, UNKNOWNS_PER_TERM = (1.04, 1.95), 3.3  # times √terms, since n squares have about n²/2 weights
@@ -244,6 +260,7 @@ class FitSteps:
     SURPRISE = 0.5  # the share of a step's gain that it may lose to error without a correction
     HOPELESS = 30  # nonzeros of new error, which no step makes up for
     ENOUGH, ENOUGH_OF_ERROR = 0.1, 0.003  # a step is slow if it gains fewer nonzeros than these two together
+    KNOT_REACH = 2  # times the gap to the next knot: a move that counts as a whole step
     RIDGE = 1e-3  # keeps the step's length positive where two values are alike
     FAINT = 0.1  # of a square's share of the tolerance: the least sensitivity that scales a step
 

@@ -13,8 +13,8 @@ import numpy as np
 from ...analysis.sampling import Floats
 from ...ir.program import ONE, Draft, Form, combine
 
-# By order: a line, or a parabola through its ends, errs by width^order·|derivative|/divisor at the least.
-DIVISORS = {2: 16.0, 3: 124.7}
+# By order: a line, or a parabola or cubic through its ends, errs by about width^order·|derivative|/divisor.
+DIVISORS = {2: 16.0, 3: 124.7, 4: 1100.0}
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,7 @@ def _build(curve: Curve, share: float) -> Spline:
     for sign in (1.0, -1.0):
         needed = -sign * bulges > Splines.FAINT_BULGE * curve.tolerance.min()
         if needed.any():
-            values = _zigzag(np.sqrt(np.where(needed, -sign * bulges, 0)))
+            values = zigzag(np.sqrt(np.where(needed, -sign * bulges, 0)))
             lines.append((sign * abs(values).max() ** 2, values / abs(values).max()))
             rest = rest - sign * values**2
     anchor = _anchor(ends)
@@ -117,7 +117,7 @@ def _anchor(ends: Floats) -> int:
     return int(terms.argmin())
 
 
-def _zigzag(rises: Floats) -> Floats:
+def zigzag(rises: Floats) -> Floats:
     """Values that step up or down by each rise in turn, centred, in the narrowest band that a scan finds."""
     values: Floats = np.linspace(-0.5, 0.5, ZIGZAG_STARTS) * rises.max()
     paths = [values]

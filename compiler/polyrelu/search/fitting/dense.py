@@ -141,6 +141,11 @@ class Dense(NamedTuple):
     def at(self, points: Floats) -> Evaluation:
         return forward(self.weights, self.shape.waves, points)
 
+    def bends(self) -> Floats:
+        """Where each knot bends, in a program of one input."""
+        knots = self.weights[: self.shape.knots]
+        return -knots[:, 0] / knots[:, 1]
+
     def select(self, atoms: Indices) -> Dense:
         """With just these atoms, in this order."""
         shape = self.shape

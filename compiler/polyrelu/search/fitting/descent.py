@@ -145,6 +145,10 @@ class Descent:
         count, by_form = values.shape[1], by_form.reshape(len(by_form), -1)
         form_sizes = count * self.spread**2
         form_sizes[: self.shape.atoms] = np.square(self.state.lanes.centred).sum(1) + TINY
+        if (knots := self.shape.knots) > 1:  # a knot's move counts against the gap to the next
+            bends = self.dense.bends()
+            gaps = np.partition(abs(bends[:, None] - bends), 1)[:, 1] * self.state.weights[:knots, 1]
+            form_sizes[:knots] = count * (FitSteps.KNOT_REACH * gaps) ** 2 + TINY
         faint = FitSteps.FAINT * self.tolerance / max(self.shape.squares, 1)
         sensitivity_sizes = np.full(len(values), np.inf)
         sensitivity_sizes[self.shape.first :] = 2 * (np.square(by_atom).sum((1, 2)) + count * faint**2)

@@ -5,7 +5,7 @@ Work is counted, not timed, and the seed is fixed, so the same goal gives the sa
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from math import inf
 from typing import NamedTuple
@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...ir.program import Program
-from ..settings import Fit, Work
+from ..settings import Fit, FitRounds, FitStarts, Work
 from .dense import Dense
+from .descent import Descent
 from .goal import Goal, Meter
 from .samples import Samples
-from .starts import Starts
-from .trainer import Trainer
+from .starts import Start, Starts
+from .trainer import Fitted, Trainer
 
 
 class Standings(NamedTuple):
@@ -60,6 +61,29 @@ def fitted_programs(
         now = standings()
         if (now.excess_depth, now.size) < (best.excess_depth, Fit.PROGRESS * best.size):
             best, last_gain, bar = now, meter.spent, max(now.size, fitted.size)
+
+
+def roughly_fitted(goal: Goal, guess: Program) -> Dense:
+    """A spline of one input after a few steps, which show how its pieces err."""
+    dense, meter = Dense.of(guess, goal.eps), Meter(inf)
+    samples = Samples(goal, np.random.default_rng(0), meter)
+    for tolerance in (FitStarts.GUESS_TOLERANCE, FitStarts.ROUGH_TOLERANCE):
+        dense = Descent(dense, samples.data(dense), tolerance, 0.0, meter).run(FitRounds.STEPS).dense
+    return dense
+
+
+def best_guess(goal: Goal, guesses: Iterable[Program], bar: float, effort: float) -> Fitted | None:
+    """Rough splines of one input are fitted with no new squares. The smallest, if it is below the bar."""
+    meter, best = Meter(effort * Work.GUESSES), None
+    samples = Samples(goal, np.random.default_rng(0), meter)
+    for guess in guesses:
+        trainer = Trainer(samples, meter, bar)
+        fitted = trainer.settle(Start(Dense.of(guess, goal.eps), FitStarts.GUESS_TOLERANCE, 0.0, 0))
+        if fitted.size < Fit.WORTH_PRUNING * bar and (fitted := trainer.prune(fitted)).size < bar:
+            best, bar = fitted, fitted.size
+        if meter.spent > meter.deadline:
+            break
+    return best
 
 
 def _parents(standings: Standings) -> list[Program]:

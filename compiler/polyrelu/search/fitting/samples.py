@@ -9,7 +9,7 @@ import numpy as np
 
 from ...analysis.sampling import Floats, box_points, climb
 from ..settings import FitSamples
-from .dense import TINY, Dense, Indices, Shape
+from .dense import TINY, Dense, Indices
 from .goal import Goal, Meter
 
 
@@ -29,6 +29,7 @@ class Samples:
         self.goal, self.rng, self.meter, self.inputs = goal, rng, meter, len(goal.box)
         count = FitSamples.POINTS[min(self.inputs, 3) - 1]
         self.points = np.hstack([_even_points(self.inputs, count), box_points(self.inputs, count, seed=1)])
+        self.angles = np.arcsin(self.points)
         self.wanted, self.even = self._wanted(self.points), count
         self.forget()
 
@@ -50,8 +51,17 @@ class Samples:
         errors: Floats = abs(forms[dense.shape.atoms :] - wanted)
         return errors
 
-    def data(self, shape: Shape) -> Data:
+    def _follow(self, dense: Dense) -> None:
+        """A spline's points move with its knots, so that each piece has as many as the next."""
+        if dense.shape.knots:
+            ends = np.sort(np.clip(np.r_[-1, dense.bends(), 1], -1, 1))
+            self.points = np.interp(self.angles, np.linspace(-np.pi / 2, np.pi / 2, len(ends)), ends)
+            self.wanted = self._wanted(self.points)
+
+    def data(self, dense: Dense) -> Data:
         """A few points for each unknown, or for each term that the program could have."""
+        self._follow(dense)
+        shape = dense.shape
         terms = np.inf if shape.knots else comb(self.inputs + 2 ** len(shape.counts), self.inputs)
         needed = FitSamples.PER_UNKNOWN * min(terms, shape.unknowns / len(self.wanted) ** 0.5)
         count, taken = min(int(needed) + FitSamples.SPARE, self.even), np.sum(self.chosen < self.even)
@@ -63,6 +73,7 @@ class Samples:
 
     def judge(self, dense: Dense) -> float:
         """The largest error that can be found, in units of eps. The training points learn from it."""
+        self._follow(dense)
         errors = self._errors(dense, self.points, self.wanted)
         if not np.isfinite(errors).all():
             return np.inf

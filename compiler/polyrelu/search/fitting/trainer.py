@@ -56,7 +56,7 @@ class Trainer:
                 if fitted.miss < FitRounds.GOOD_MISS and self.tolerance <= 1 and (calm or waited):
                     break
             if calm and self._too_large(run, run.shape.squares):
-                if _wants_square(run):
+                if _wants_square(run) or run.shape.knots:
                     break
                 dense, rounds = without_faintest(run), 0
                 start = start._replace(most_generations=0)  # or the square would come and go for ever
@@ -78,7 +78,7 @@ class Trainer:
         return self.rounds_left > 0 and self.meter.spent < self.meter.deadline and dense.shape.squares > 0
 
     def _descent(self, dense: Dense, sparsity: float) -> Descent:
-        return Descent(dense, self.samples.data(dense.shape), self.tolerance, sparsity, self.meter)
+        return Descent(dense, self.samples.data(dense), self.tolerance, sparsity, self.meter)
 
     def _round(self, dense: Dense, sparsity: float, rounds: int) -> tuple[Descent, bool]:
         """A few steps, and whether they were calm: whether they gained too little to go on as they are."""
@@ -198,5 +198,8 @@ def _wants_square(run: Descent) -> bool:
 
 
 def _rewired(run: Descent) -> Dense:
+    """Weights that cost nothing neither come nor go."""
     mask = live_weights(run)
-    return thinned(run, with_useful_weights(run, mask) if run.state.error_cost > FitGrowth.EXACT else mask)
+    if run.state.error_cost > FitGrowth.EXACT and run.price.any():
+        mask = with_useful_weights(run, mask)
+    return thinned(run, mask)

@@ -52,14 +52,16 @@ def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidat
                 break
 
 
-def by_parts(name: str, schedule: Schedule, request: Request) -> Iterator[Candidate]:
-    """The first route alone, for a polynomial."""
+def by_parts(name: str, schedule: Schedule, request: Request, effort: int) -> Iterator[Candidate]:
+    """The first route alone, for a polynomial. With effort, its curves are fitted."""
     try:
         division = Division(Variant(name, schedule), request)
     except CandidateError as fault:
         yield Candidate.failed(f"by parts, {name}", fault)
-    else:
-        yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
+        return
+    tastes = _tastes(division)
+    for taste in [tastes[0]._replace(effort=effort)] if effort else tastes:
+        yield ByParts(division, taste).candidate()
 
 
 def _tastes(division: Division) -> list[Taste]:

@@ -22,6 +22,7 @@ from ...ir.schedule import Schedule
 from ...passes.attempt import Candidate
 from ...passes.square.products import product_by_product
 from ..curves import folded, splines
+from ..curves.cubic import by_cubic
 from ..curves.curve import Curve, Option
 from ..curves.squares import by_squares
 from ..settings import Formulas
@@ -75,7 +76,11 @@ class ByParts:
         curves, folds = folded(curve)
         yield from (found := splines(curves, folds))
         if self.taste.effort and k not in self.kept:
-            self.kept[k] = by_squares(curves, folds, min(each.size for each in found), self.taste.effort)
+            self.kept[k], ceiling = None, min(each.size for each in found)
+            # A polynomial's squares are searched for as a whole.
+            for search in [by_cubic] if self.division.request.target.series else [by_cubic, by_squares]:
+                if (option := search(curves, folds, ceiling, self.taste.effort)) and option.size < ceiling:
+                    self.kept[k], ceiling = option, option.size
         if self.taste.effort and (option := self.kept[k]):
             yield option
 

@@ -37,8 +37,8 @@ def propose(request: Request, ranking: Sequence[Contender], effort: int) -> Iter
     if not target.formula.is_rational:
         return
     found = _compact(request)
-    if not effort:
-        yield from _by_parts(found, request)
+    if not effort or (effort == 1 and len(target.box) == 1):
+        yield from _by_parts(found, request, effort)
     if found and not (found[0].is_plain and target.series):
         try:
             yield from _by_blocks(*found, request, effort, ranking[0].cost.size if ranking else inf)
@@ -46,7 +46,7 @@ def propose(request: Request, ranking: Sequence[Contender], effort: int) -> Iter
             yield Candidate.failed("by blocks", fault)
 
 
-def _by_parts(found: tuple[Compact, Schedule] | None, request: Request) -> Iterator[Candidate]:
+def _by_parts(found: tuple[Compact, Schedule] | None, request: Request, effort: int) -> Iterator[Candidate]:
     """Powers of forms are curves. The compact form is used unless the written one is shorter."""
     target, forms = request.target, []
     alone = len(target.box) == 1
@@ -57,7 +57,7 @@ def _by_parts(found: tuple[Compact, Schedule] | None, request: Request) -> Itera
         forms.append(("as written", Schedule(target.formula)))
     for name, schedule in sorted(forms, key=lambda each: len(each[1].formula.nodes))[:1]:
         if len(schedule.formula.nodes) < Structure.LONGEST_BY_PARTS:
-            yield from formulas.by_parts(name, schedule, request)
+            yield from formulas.by_parts(name, schedule, request, effort)
 
 
 @lru_cache(1)
