@@ -40,7 +40,7 @@ def test_a_gentle_curve_becomes_one_layer_of_knots():
     model = case("thermocouple-j")
     assert set(kinds(model)) == {"knot"}
     assert model.depth == 2
-    assert model.size < case("thermocouple-j", effort=0).size / 3
+    assert model.size <= 28  # squares take over three times as many
 
 
 def test_an_even_curve_shares_its_knots_between_both_sides():

@@ -11,6 +11,9 @@ from scipy.sparse import csr_array
 from ..ir.program import Span
 from .sampling import Floats
 
+# Of a square's greatest value, in its lane and in the short sums around it. Proofs have charged 75 to 160.
+ROUNDINGS = 140
+
 ErrorOf = Callable[[int, Span], float]  # a square's own error, given the range that its operand may take
 
 
@@ -43,3 +46,11 @@ class Forecast(Protocol):
 
     def forward(self, conditions: Conditions) -> Outcome:
         """Each atom's range in turn, since the errors of those before it widen it."""
+
+
+def rounding(forecast: Forecast, spans: Mapping[int, Span], unit: float) -> Floats:
+    """A rough estimate of what rounding adds to each output of a large program."""
+    peaks = np.array([(spans[value][1] - spans[value][0]) ** 2 / 4 for value in forecast.squares])
+    found = np.zeros_like(forecast.residual)
+    np.maximum.at(found, forecast.row_output, ROUNDINGS * unit * (forecast.rows @ peaks))
+    return found

@@ -13,9 +13,10 @@ from polyrelu_runtime.errors import ProofError
 from polyrelu_runtime.proof.program import RangeError
 
 from .. import passes, search
+from ..analysis.forecast import rounding
 from ..ir.errors import CandidateError
 from ..ir.plan import Plan
-from ..passes.attempt import Request
+from ..passes.attempt import Attempt, Request, roundoff
 from ..passes.hints import asked_spans
 from ..search.contender import Contender
 from ..search.ranking import Progress, Ranking
@@ -71,11 +72,9 @@ class Best(Strategy):
     def _certify(self, contender: Contender, dtype: str, ceiling: float) -> Built:
         """Budget it, and again with what the checker says, until it is accepted or hopeless."""
         contender.refine()
-        attempt, stages = replace(contender.attempt, dtype=dtype, like=contender.plan), contender.stages
-        redo, longest = "budget", max(map(len, contender.program.forms))
-        if dtype == "float32" and longest > Finals.LONG_SUM:
-            attempt, redo = replace(attempt, short_sums=True, like=None), "square"
-        least = Finals.LEAST_ROOM * attempt.allowed(contender.program)
+        attempt, stages = _first_attempt(contender, dtype), contender.stages
+        redo = "square" if attempt.short_sums else "budget"
+        least = Finals.LEAST_ROOM * self.request.room(dtype, contender.forecast.residual)
         for _ in range(Finals.MOST_BUDGETS):
             stages, redo = passes.run(attempt, "budget", passes.before(redo, stages)), "budget"
             plan = self._admitted(cast(Plan, stages["budget"].graph), ceiling)
@@ -129,3 +128,16 @@ class Best(Strategy):
         if winner and contender.cost.size >= winner.cost.size:
             return "its forecast is no smaller than the chosen network"
         return "others with better forecasts used up the turns"
+
+
+def _first_attempt(contender: Contender, dtype: str) -> Attempt:
+    """Where a proof is slow, it provides at once for the rounding that the checker would find."""
+    attempt, plan = replace(contender.attempt, dtype=dtype, like=contender.plan), contender.plan
+    if dtype != "float32" or plan is None:
+        return attempt
+    if max(map(len, plan.program.forms)) > Finals.LONG_SUM:
+        attempt = replace(attempt, short_sums=True, like=None)
+    if plan.cost.size > Finals.SLOW_PROOF:
+        room, guess = attempt.allowed(plan.program), rounding(contender.forecast, plan.spans, roundoff(dtype))
+        attempt = replace(attempt, allowance=np.maximum(room - guess, Finals.LEAST_GUESSED * room))
+    return attempt

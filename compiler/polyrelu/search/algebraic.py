@@ -43,9 +43,7 @@ def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidat
             yield from expanded(request)
         if not target.series or (len(target.box) > 2 and terms > Algebra.MID_SIZE):
             rows = cache(partial(_grouped_rows, request))
-            yield from (
-                _in_rows(request, rows, style, Algebra.DROPPED_IF_LARGE) for style in _styles(request)
-            )
+            yield from (_in_rows(request, rows, style, 1.0) for style in _styles(request))
     products = sum(node.op == "mul" for node in target.formula.nodes)
     short = len(target.formula.nodes) < Algebra.LONGEST_WRITTEN
     if not ranking or (short and products * Algebra.LEAST_PRODUCT < ranking[0].cost.size):
@@ -59,14 +57,14 @@ def _styles(request: Request) -> list[Style]:
     )
 
 
-def _in_rows(request: Request, rows: Callable[[float], Schedule], style: Style, share: float) -> Candidate:
-    """For a proof along the schedule. `share` of the tolerance goes to small terms."""
+def _in_rows(request: Request, rows: Callable[[float], Schedule], style: Style, part: float) -> Candidate:
+    """For a proof along the schedule. Small terms get this part of their usual share of the tolerance."""
     squaring = partial(product_by_product, box=request.target.box, style=style)
     return Candidate(
         "grouped rows",
         squaring,
-        lambda _: rows(share),
-        tighter=lambda factor: _in_rows(request, rows, style, share * factor),
+        lambda _: rows(part),
+        tighter=lambda factor: _in_rows(request, rows, style, part * factor),
     )
 
 
@@ -79,7 +77,7 @@ def _ordering(outputs: Sequence[Terms], order: orders.Order, box: Box | None) ->
     return lambda _: ordered()
 
 
-def _grouped_rows(request: Request, share: float) -> Schedule:
+def _grouped_rows(request: Request, part: float) -> Schedule:
     """Less its least terms. In the user's variables, unless moving the origin makes few more of them."""
     target = request.target
     outputs, box = target.long_expansion, None
@@ -89,7 +87,7 @@ def _grouped_rows(request: Request, share: float) -> Schedule:
     if outputs is None:
         raise CandidateError("the polynomial is too large to expand")
     if box and target.series and _degree(target.series) <= Algebra.HIGHEST_MONOMIAL:
-        series, dropped = zip(*map(negligible, target.series, share * request.eps), strict=True)
+        series, dropped = zip(*map(_thinned, target.series, part * request.eps), strict=True)
         return Schedule(
             _ordering(list(map(_monomials, series)), orders.rows, box)(target.formula).formula, dropped
         )
@@ -99,10 +97,16 @@ def _grouped_rows(request: Request, share: float) -> Schedule:
             sizes = {key: abs(float(c)) * prod(reach[i] ** n for i, n in key) for key, c in terms.items()}
         except OverflowError:
             raise CandidateError("its terms pass the range of float64") from None
-        large, small = negligible(sizes, share * eps)
+        large, small = _thinned(sizes, part * eps)
         kept.append({key: fraction(value) for key, value in terms.items() if key in large})
         lost.append(small)
     return Schedule(orders.ordered(kept, orders.rows, box), tuple(lost))
+
+
+def _thinned(terms: Series, eps: float) -> tuple[Series, float]:
+    """The large terms and the sum of the rest. Fewer terms leave less of the tolerance to each."""
+    choices = (negligible(terms, share * eps) for share in Algebra.DROPPED_IF_LARGE)
+    return min(choices, key=lambda each: len(each[0]) / (1 - each[1] / eps) ** Algebra.ELASTICITY)
 
 
 def _degree(outputs: Sequence[Terms]) -> int:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from .. import passes
+from ..analysis.forecast import Forecast
 from ..ir.errors import CandidateError
 from ..ir.plan import UNREACHABLE, Cost, Plan
 from ..ir.program import Program
@@ -40,6 +41,10 @@ class Contender:
     @property
     def program(self) -> Program:
         return cast(Program, self.stages["square"].graph)
+
+    @property
+    def forecast(self) -> Forecast:
+        return self.attempt.request.forecast(self.program, self.attempt.thorough)
 
     @property
     def plan(self) -> Plan | None:

@@ -26,6 +26,7 @@ class Finals:
     SQUARES_GIVE = 0.3  # of their own error; past that, finer splines are the cheaper way
     MUCH_ROUNDING = (0.35, 6)  # of the tolerance: where it pays, and suffices, to split long sums
     LONG_SUM = 200  # terms, from which they are split in float32 without a first try
+    SLOW_PROOF, LEAST_GUESSED = 20_000, 0.15  # nonzeros; and the least room that a guess at rounding leaves
     TIGHTEST = 0.1  # the least factor on a spline's error in one step
     LEAST_ROOM = 0.02  # of the first allowance, below which it gives up
 
@@ -158,7 +159,8 @@ class Algebra:
     """Which orders of multiplication are worth building."""
 
     DROPPED = (0.02, 0.3, 0.9)  # of the tolerance, in small terms. Their sum overstates the loss
-    DROPPED_IF_LARGE = 0.25  # where that sum is what the proof charges
+    DROPPED_IF_LARGE = (0.02, 0.1, 0.25, 0.5)  # where that sum is what the proof charges
+    ELASTICITY = 0.15  # a large network grows by this power of its squares' accuracy
     LONGEST_WHOLE = 60  # terms; a longer series always gains by dropping more than the least share
     FEW_TERMS = 400  # past this, trees and Horner's rule are slow to build and never win
     MID_SIZE = 100  # terms, from which a proof along the schedule may be the tighter, and is the faster
