@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, python
 
 import polyrelu
 from polyrelu import search
@@ -54,9 +54,21 @@ def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+def test_the_documented_gadget_can_be_plugged_in():
+    """In a process of its own, since menus are cached."""
+    use = """
+import polyrelu.gadgets
+polyrelu.gadgets.SQUARES = (designs,)
+plan = polyrelu.compile("x*y", eps=0.01, effort=0).stages["budget"].graph
+print([gadget.depth for gadget in plan.gadgets.values()])
+"""
+    done = python("-c", snippets("docs/architecture.md", "python")[0] + use)
+    assert done.stdout == "[1, 1]\n", done.stderr
+
+
 def test_the_documented_proposer_can_be_plugged_in(monkeypatch):
     namespace = {}
-    exec(snippets("docs/architecture.md", "python")[0], namespace)
+    exec(snippets("docs/architecture.md", "python")[1], namespace)
     monkeypatch.setattr(search, "PROPOSERS", ((namespace["propose"],),))
     assert polyrelu.compile("x^2 - 1/2", effort=0).stages["square"].note == "a guess"
 
