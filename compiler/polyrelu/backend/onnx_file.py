@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
 
 from polyrelu_runtime.errors import InputError, UnmetError
 from polyrelu_runtime.file.container import (
@@ -21,13 +19,23 @@ from polyrelu_runtime.file.container import (
     OPSET,
     Layout,
     digest,
+    schema,
 )
 from polyrelu_runtime.file.network import Network
 
 from .packing import FEW_TERMS, LONG_RUN, Block, Indices, pack
 
+if TYPE_CHECKING:
+    from onnx import GraphProto
+
 DENSE_BYTES = 64_000_000  # `auto` packs a network whose matrices are larger
 MAX_PIECES = 32
+ELEMENTS = {
+    "float32": schema.TensorProto.FLOAT,
+    "float64": schema.TensorProto.DOUBLE,
+    "int32": schema.TensorProto.INT32,
+    "int64": schema.TensorProto.INT64,
+}
 
 
 def dense_bytes(network: Network) -> int:
@@ -59,23 +67,25 @@ def serialise(
             "use --layout packed"
         )
 
-    model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="polyrelu")
-    model.opset_import.append(helper.make_opsetid("", OPSET))
+    model = schema.ModelProto(ir_version=IR_VERSION, producer_name="polyrelu")
+    model.opset_import.add(domain="", version=OPSET)
     graph = model.graph
     graph.name = "polyrelu"
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(network.dtype))
     inputs, outputs = int(network.layers[0].weight.shape[1]), len(network.layers[-1].bias)
-    graph.input.append(helper.make_tensor_value_info("x", element, [batch or "batch", inputs]))
-    graph.output.append(helper.make_tensor_value_info("y", element, [batch or "batch", outputs]))
+    rows = {"dim_value": batch} if batch else {"dim_param": "batch"}
+    for ports, name, width in ((graph.input, "x", inputs), (graph.output, "y", outputs)):
+        tensor = {"elem_type": ELEMENTS[network.dtype], "shape": {"dim": [rows, {"dim_value": width}]}}
+        ports.add(name=name, type={"tensor_type": tensor})
     footprint = (_write_packed if packed else _write_mlp)(graph, network)
     graph.node[-1].output[0] = "y"
     entries = {key: text for key, text in metadata.items() if key != DIGEST} | {FOOTPRINT: str(footprint)}
-    helper.set_model_props(model, dict(sorted(entries.items())) | {DIGEST: "0" * DIGEST_LENGTH})
+    for key, text in [*sorted(entries.items()), (DIGEST, "0" * DIGEST_LENGTH)]:
+        model.metadata_props.add(key=key, value=text)
     data: bytes = model.SerializeToString()  # in the order of the fields' numbers, so the metadata is last
     return data[:-DIGEST_LENGTH] + digest(data)
 
 
-def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attributes: Any) -> str:
+def _emit(graph: GraphProto, op: str, *operands: str | NDArray[Any], axis: int | None = None) -> str:
     """Append a node, with its arrays as initializers, and return its output's name."""
     number, inputs = len(graph.node), []
     for operand in operands:
@@ -83,8 +93,13 @@ def _emit(graph: onnx.GraphProto, op: str, *operands: str | NDArray[Any], **attr
             inputs.append(operand)
         else:
             inputs.append(f"c{len(graph.initializer)}")
-            graph.initializer.append(numpy_helper.from_array(operand, inputs[-1]))
-    graph.node.append(helper.make_node(op, inputs, [f"v{number}"], f"{op}{number}", **attributes))
+            element, data = ELEMENTS[operand.dtype.name], operand.astype(operand.dtype.newbyteorder("<"))
+            graph.initializer.add(
+                name=inputs[-1], dims=data.shape, data_type=element, raw_data=data.tobytes()
+            )
+    node = graph.node.add(op_type=op, input=inputs, output=[f"v{number}"], name=f"{op}{number}")
+    if axis is not None:
+        node.attribute.add(name="axis", i=axis, type=schema.AttributeProto.INT)
     return f"v{number}"
 
 
@@ -102,7 +117,7 @@ def _adder(bias: NDArray[np.floating]) -> str:
     return "Sum" if len(bias) == 1 and _mistaken_for(0, bias) else "Add"
 
 
-def _write_mlp(graph: onnx.GraphProto, network: Network) -> int:
+def _write_mlp(graph: GraphProto, network: Network) -> int:
     """Write the nodes, and return the most values that one point holds at once."""
     h = "x"
     for k, (weight, bias) in enumerate(network.layers):
@@ -113,7 +128,7 @@ def _write_mlp(graph: onnx.GraphProto, network: Network) -> int:
     return max(int(sum(weight.shape)) for weight, _ in network.layers)
 
 
-def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
+def _write_packed(graph: GraphProto, network: Network) -> int:
     """Like `_write_mlp`. Values are [neurons, batch], so that slices and gathers copy whole rows."""
     h, footprint = _emit(graph, "Transpose", "x"), 0
     for k, (weight, bias) in enumerate(network.layers):
@@ -127,7 +142,7 @@ def _write_packed(graph: onnx.GraphProto, network: Network) -> int:
     return footprint
 
 
-def _write_block(graph: onnx.GraphProto, h: str, block: Block) -> str:
+def _write_block(graph: GraphProto, h: str, block: Block) -> str:
     rows, terms = block.columns.shape
     # A batched MatMul has a fixed cost for each row, and Mul and Add have one for each term.
     quicker = terms > FEW_TERMS or (terms > 2 and rows < 16 * terms)
@@ -142,13 +157,13 @@ def _write_block(graph: onnx.GraphProto, h: str, block: Block) -> str:
     return total
 
 
-def _write_rows(graph: onnx.GraphProto, value: str, rows: Indices) -> str:
+def _write_rows(graph: GraphProto, value: str, rows: Indices) -> str:
     if (np.diff(rows) == 1).all():
         return _emit(graph, "Slice", value, rows[:1], rows[-1:] + 1)
     return _emit(graph, "Gather", value, rows)
 
 
-def _write_order(graph: onnx.GraphProto, sums: list[str], sizes: list[int], order: Indices) -> str:
+def _write_order(graph: GraphProto, sums: list[str], sizes: list[int], order: Indices) -> str:
     """Give each neuron its sum: by joining a few slices of the blocks, or else by one gather."""
     starts = np.cumsum([0, *sizes])
     block = np.searchsorted(starts, order, "right") - 1

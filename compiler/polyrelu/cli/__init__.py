@@ -34,7 +34,8 @@ app = typer.Typer(
 )
 for name in COMMANDS:
     kind = FormulaCommand if name in ("compile", "inspect", "report") else None
-    app.command(name, cls=kind)(import_module(f"{__name__}.{name}").command)
+    command = import_module(f"{__name__}.{name}").command
+    app.command(name, cls=kind, short_help=command.__doc__.partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -45,7 +45,7 @@ def _compiling(
         str | None, Option(metavar="H", help="The textbook's block error, in place of --eps.")
     ] = None,
     effort: Annotated[
-        int, Option("-O", "--effort", metavar="0|1|2", help="Search effort: none, default or long.")
+        int, Option("-O", "--effort", metavar="0|1|2", help="Search effort: quick, default or long.")
     ] = 1,
     max_depth: Annotated[int | None, Option(metavar="N", help="At most N affine layers.")] = None,
     dtype: Annotated[
