@@ -1,4 +1,4 @@
-"""Time inference in onnxruntime: the default strategy, the textbook's, and plain Mul and Add nodes.
+"""Time inference in onnxruntime: the default strategy, the baseline, the textbook, and Mul and Add.
 
     python benchmarks/speed.py [CASE ...]
 
@@ -12,9 +12,10 @@ from contextlib import suppress
 from statistics import geometric_mean
 
 import numpy as np
+from baselines import baseline
 from layouts import bare, fastest
 from onnx import helper, numpy_helper
-from size import BASELINE, case, table
+from size import POLYNOMIALS, case, table
 
 import polyrelu
 from polyrelu.analysis.target import Target
@@ -68,7 +69,7 @@ def textbook(name, eps, dtype):
 
 
 def measure(name):
-    eps = BASELINE[name]["coarse"]["eps"]
+    eps, tuned = baseline(case(name), "coarse")
     best = polyrelu.compile(case(name), eps=eps)
     if not (chains := textbook(name, eps, best.dtype)):
         return None
@@ -77,20 +78,26 @@ def measure(name):
     nested = ordered([{key: fraction(c) for key, c in terms.items()} for terms in expanded], horner, None)
     plain = [(arithmetic(form, len(best.variables), best.dtype), best.dtype) for form in (written, nested)]
     x = np.random.default_rng(0).uniform(*np.array(list(best.domain.values())).T, (1024, len(best.variables)))
-    files = (best.to_bytes(), best.dtype), (chains.to_bytes(), chains.dtype), *plain
-    ours, theirs, *limits = fastest(*(bare(file, x.astype(dtype)) for file, dtype in files))
-    return ours * 1e6, theirs / ours, ours / min(limits), chains.size / best.size
+    files = (
+        (best.to_bytes(), best.dtype),
+        (tuned.to_bytes(best.dtype), best.dtype),
+        (chains.to_bytes(), chains.dtype),
+        *plain,
+    )
+    ours, peer, theirs, *limits = fastest(*(bare(file, x.astype(dtype)) for file, dtype in files))
+    return ours * 1e6, peer / ours, theirs / ours, ours / min(limits), chains.size / best.size
 
 
 if __name__ == "__main__":
     groups = defaultdict(list)
-    for name in sys.argv[1:] or BASELINE:
+    for name in sys.argv[1:] or POLYNOMIALS:
         if row := measure(name):
             groups[case(name)["family"]].append(row)
     groups["all"] = [row for rows in groups.values() for row in rows]
     header = [
         "Family",
         "Default, µs",
+        "Tuned ÷ default",
         "Textbook ÷ default",
         "Default ÷ Mul and Add",
         "Textbook ÷ default, size",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import sys
@@ -32,6 +33,8 @@ def replacing(path: PathLike, *inputs: PathLike | bytes | None) -> Iterator[Bina
     target = Path(path)
     with _writing(path):
         if is_stdout(target):
+            if sys.stdout is None:
+                raise OSError(errno.EBADF, "standard output is closed")
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         elif target.is_dir():

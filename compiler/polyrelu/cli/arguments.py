@@ -30,7 +30,8 @@ def output(default: str) -> Any:
 def _compiling(
     *,
     eps: Annotated[
-        str | None, Option(metavar="E", help="The largest absolute error allowed anywhere in the box.")
+        str | None,
+        Option(metavar="E", help="The largest absolute error allowed in the box, or f=E,g=E by output."),
     ] = None,
     rel_eps: Annotated[
         str | None,

@@ -111,6 +111,10 @@ def constant(text: str, towards: float = 0) -> Fraction:
 
 def read_eps(eps: object, outputs: Sequence[str]) -> tuple[float, ...]:
     """A tolerance for each output, from one number, a sequence, or a mapping by name."""
+    if isinstance(eps, str) and eps.count("=") == eps.count(",") + 1 > 1:  # f=0.01,g=1e-4
+        pairs = [part.partition("=")[::2] for part in eps.split(",")]
+        if len(eps := {name.strip(): value for name, value in pairs}) < len(pairs):
+            raise InputError("eps names an output twice")
     if isinstance(eps := named(eps), Mapping):
         names = Names(outputs)
         given = {names.find(str(name)): value for name, value in eps.items()}

@@ -68,6 +68,7 @@ class Folds:
     GUESSES = 2  # changes of sign nearest the middle, for each kind of symmetry
     SAMPLES, STEPS, STEP = 48, 5, 1e-5  # of the refinement of a centre, with the step of its differences
     MISMATCH = 0.05  # of the tolerance, between the two sides
+    AT_ZERO = 1e-9  # of the range: such a centre is taken for zero, where its knots may need no bias
     NEAREST = 1e-12  # of the range: the grid's first point beside the centre
     MARGIN = 0.05  # beyond the steepest and the flattest chord from the centre
 
@@ -124,6 +125,7 @@ class Formulas:
     # Candidates.
     DIVISIONS, RUNNER_UP = 3, 1.25  # forms of the formula that are built, if this near the best estimate
     FEW_CURVES = 6  # up to here, several tastes are tried, and squares are searched for
+    LARGEST_SPLINE = 1000  # nonzeros, past which squares are tried at any effort: they are quicker to prove
     PLACES = 3  # options that are built for a formula's only curve
     # Nonzeros that a layer of a curve costs in carriers: none of its own, a few, and ever more.
     LAYER_PRICES_ALONE, LAYER_PRICES, LAYER_PRICES_IF_LIMITED = (0.3,), (0.5, 3), (10, 40, 1e6)

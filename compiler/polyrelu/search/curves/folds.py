@@ -127,6 +127,8 @@ def _refined(curve: Curve, centre: float, odd: bool) -> Fold | None:
         columns = np.c_[np.ones_like(s) if odd else s, -moving]
         (fitted, shift), *_ = np.linalg.lstsq(columns, found)
         centre += float(shift)
+    if abs(centre) < Folds.AT_ZERO * (hi - lo):
+        centre = 0.0
     if not lo < centre < hi:
         return None
     if not odd:

@@ -68,7 +68,7 @@ def _search(
     request = Request(target, np.array([(1 - Series.SHARE) * allowed]))
     ranking = Ranking(request)
     ranking.hear([lambda *_: algebraic.expanded(request)])
-    if ranking.ranked and ranking.ranked[0].cost.size * Series.FIT_GAINS < ceiling:
+    if effort and ranking.ranked and ranking.ranked[0].cost.size * Series.FIT_GAINS < ceiling:
         ranking.hear([partial(fitting.propose, effort=effort)])
     if not ranking.ranked:
         return None

@@ -32,7 +32,8 @@ def propose(request: Request, ranking: Sequence[Contender]) -> Iterator[Candidat
             yield Candidate.failed(f"by parts, {variant.name}", fault)
     divisions.sort(key=lambda division: division.estimate)
     for division in divisions[: Formulas.DIVISIONS]:
-        if not ranking or division.estimate <= Formulas.RUNNER_UP * divisions[0].estimate:
+        wanting = not ranking or ranking[0].too_deep
+        if wanting or division.estimate <= Formulas.RUNNER_UP * divisions[0].estimate:
             yield from (ByParts(division, taste).candidate() for taste in _tastes(division))
     if not divisions or not request.options.effort:
         return

@@ -24,6 +24,7 @@ from ...passes.square.products import product_by_product
 from ..curves import folded, splines
 from ..curves.cubic import by_cubic
 from ..curves.curve import Curve, Option
+from ..curves.folds import Fold
 from ..curves.squares import by_squares
 from ..settings import Formulas
 from .division import Division
@@ -34,7 +35,7 @@ class Taste(NamedTuple):
 
     layer_price: float
     place: int = 0
-    effort: float = 0.0  # of the search for squares; with none, only splines are on offer
+    effort: float = 0.0  # of the fit, for cubic splines and for squares
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,20 @@ class ByParts:
     def _options(self, k: int, curve: Curve) -> Iterator[Option]:
         curves, folds = folded(curve)
         yield from (found := splines(curves, folds))
-        if self.taste.effort and k not in self.kept:
-            self.kept[k], ceiling = None, min(each.size for each in found)
-            # A polynomial's squares are searched for as a whole.
-            for search in [by_cubic] if self.division.request.target.series else [by_cubic, by_squares]:
-                if (option := search(curves, folds, ceiling, self.taste.effort)) and option.size < ceiling:
-                    self.kept[k], ceiling = option, option.size
-        if self.taste.effort and (option := self.kept[k]):
+        if k not in self.kept:
+            self.kept[k] = self._searched(curves, folds, min(each.size for each in found))
+        if option := self.kept[k]:
             yield option
+
+    def _searched(self, curves: list[Curve], folds: list[Fold], ceiling: float) -> Option | None:
+        best, effort = None, self.taste.effort
+        if effort and (option := by_cubic(curves, folds, ceiling, effort)) and option.size < ceiling:
+            best, ceiling = option, option.size
+        # A polynomial's squares are searched for as a whole.
+        wanted = (effort or ceiling > Formulas.LARGEST_SPLINE) and not self.division.request.target.series
+        if wanted and (option := by_squares(curves, folds, ceiling, effort)) and option.size < ceiling:
+            best = option
+        return best
 
     def _inner(self, k: int, gains: Gains) -> Inner:
         division, (price, place, _) = self.division, self.taste
