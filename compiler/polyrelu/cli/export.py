@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class ExportFormat(StrEnum):
+    lp = "lp"
+    mps = "mps"
     omlt = "omlt"
     vnnlib = "vnnlib"
     npz = "npz"
@@ -51,12 +53,33 @@ def command(
     vnnlib_version: Annotated[
         str | None, Option(metavar="1.0|2.0", help="Default: 1.0, which Marabou reads.")
     ] = None,
+    relation: Annotated[
+        list[str] | None,
+        Option(metavar="==|>=|<=", help="lp, mps: output to formula; once, or for each output. Default: ==."),
+    ] = None,
+    guarantee: Annotated[
+        str | None,
+        Option(
+            metavar="relax|restrict", help="lp, mps: keep every true point (the default), or no false one."
+        ),
+    ] = None,
+    on: Annotated[
+        str | None,
+        Option(metavar="NAME", help="lp, mps: add a binary column, at 0 of which the formula is 0."),
+    ] = None,
+    off: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="lp, mps: an input that is 0 when --on is. Repeatable. Default: all."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the files, and what they hold, as JSON.")] = False,
 ) -> None:
     """Write a model for a verifier, a MILP solver or a framework."""
     from .. import export
 
     path = output or model.parent / f"{model.stem}.{'omlt.onnx' if to == ExportFormat.omlt else to}"
+    for_solver = to in (ExportFormat.lp, ExportFormat.mps)
+    if (relation or guarantee or on is not None or off) and not for_solver:
+        raise InputError("--relation, --guarantee, --on and --off belong to --to lp and --to mps")
     if to == ExportFormat.vnnlib:
         options: dict[str, Any] = {
             "domain": domain,
@@ -72,6 +95,17 @@ def command(
         raise InputError(
             "--claim, --domain, --steps, --controller, --refute and --vnnlib-version belong to --to vnnlib"
         )
+    elif for_solver:
+        signs = relation[0] if relation and len(relation) == 1 else relation or "=="
+        columns = export.to_milp(
+            model, path, to, signs, "relax" if guarantee is None else guarantee, on, off or None
+        )
+        for name, column in columns.items():
+            if name != column:
+                print(
+                    f"note: the format cannot hold the name {name!r}; its column is {column}", file=sys.stderr
+                )
+        data, text = {"files": [str(path)], "columns": columns}, f"wrote {path}"
     else:
         written = (export.to_omlt if to == ExportFormat.omlt else export.to_npz)(model, path)
         data, text = {"files": list(map(str, written))}, "\n".join(f"wrote {file}" for file in written)
