@@ -58,7 +58,9 @@ class Embedded:
         bound, output, found = self.proof.statement.bound[k] or 1, self.outputs[k], []
         for sense, open_to in ((1, "<="), (-1, ">=")):
             # HiGHS does not see that a cost below its tolerance leads to infinity.
-            self.problem.objective.expr = sense * output / (1 if self.relations[k] == open_to else bound)
+            self.problem.objective.expr = (
+                sense * output / (min(bound, 1) if self.relations[k] == open_to else bound)
+            )
             result = self.solver.solve(self.problem)
             if result.termination_condition.name == "optimal":
                 found.append((result.solution_loader.get_primals([output])[output] - centre) / bound)
