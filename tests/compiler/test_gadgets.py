@@ -3,7 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 
+import polyrelu
+from polyrelu import gadgets
 from polyrelu.gadgets import knot, lane
+from polyrelu.gadgets import menu as menus
 from polyrelu.gadgets.design import Operand
 from polyrelu.gadgets.menu import PLAIN, Wanted, menu
 
@@ -51,3 +54,19 @@ def test_a_knot_stays_below_one_and_multiplies_exactly(span):
     gadget = knot.emit(span, weight=0.3)
     assert gadget.gain > 0 and gadget.gain * span[1] < 1
     assert np.frexp(np.float32(0.3 * gadget.gain))[0] == 0.5
+
+
+@pytest.fixture
+def two_layers_at_least(monkeypatch):
+    def forget():
+        for cached in (menu, menus._catalogue, menus._emitted):
+            cached.cache_clear()
+
+    monkeypatch.setattr(gadgets, "SQUARES", (lambda layers: [] if layers == 1 else lane.designs(layers),))
+    forget()
+    yield
+    forget()
+
+
+def test_a_limit_on_layers_that_no_design_meets_is_passed_over(two_layers_at_least):
+    assert polyrelu.compile("x^2", eps=1e-3, effort=0)(np.array([[0.5]])) == pytest.approx(0.25, abs=1e-3)

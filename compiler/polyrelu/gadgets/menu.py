@@ -84,6 +84,10 @@ class Menu:
 menu = lru_cache(4096)(Menu)
 
 
+def any_design(layers: int | None) -> bool:
+    return bool(_catalogue(layers)[0])
+
+
 @cache
 def _catalogue(layers: int | None) -> tuple[list[Design], Floats]:
     """Every design, and its error on each of SPANS."""

@@ -10,7 +10,7 @@ from scipy import sparse
 from ...analysis.forecast import Conditions, ErrorOf, Outcome
 from ...gadgets import knot
 from ...gadgets.design import Design, Operand
-from ...gadgets.menu import Menu, Wanted, menu, octave, typical
+from ...gadgets.menu import Menu, Wanted, any_design, menu, octave, typical
 from ...ir.errors import CandidateError
 from ...ir.gadget import Gadget
 from ...ir.plan import Limits, Plan, Routing
@@ -83,10 +83,10 @@ class Planner:
         squares = self.forecast.squares
         if not squares:
             return {}, self._forward(lambda *_: 0.0)
-        menus = [
-            menu(wanted._replace(layers=limits[self.program.generations[value] - 1]))
-            for value, wanted in zip(squares, self.wanted, strict=True)
-        ]
+        layers = [limits[self.program.generations[value] - 1] for value in squares]
+        if not all(map(any_design, layers)):
+            return None
+        menus = [menu(wanted._replace(layers=most)) for wanted, most in zip(self.wanted, layers, strict=True)]
         costs, errors = self._tables(menus)
         tightening = self.tightening if len(squares) >= MANY_SQUARES else np.ones(len(self.allowance))
         for turn in range(MOST_ROUNDS):
