@@ -69,4 +69,5 @@ def two_layers_at_least(monkeypatch):
 
 
 def test_a_limit_on_layers_that_no_design_meets_is_passed_over(two_layers_at_least):
-    assert polyrelu.compile("x^2", eps=1e-3, effort=0)(np.array([[0.5]])) == pytest.approx(0.25, abs=1e-3)
+    with pytest.raises(polyrelu.UnmetError, match="least depth found is 3"):
+        polyrelu.compile("x^2", eps=1e-3, effort=0, max_depth=2)

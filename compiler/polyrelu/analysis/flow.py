@@ -20,7 +20,7 @@ from ..ir.errors import CandidateError
 from ..ir.schedule import Schedule
 from .sampling import Floats
 
-Rule = Literal["product", "part", "maximum", "norm", "left out"]
+Treatment = Literal["product", "part", "maximum", "norm", "left out"]
 Gains = dict[int, Floats]  # by output: how much of a node's error reaches it, on each small box
 NOTHING = (
     1e-250  # the size of a range that is zero but for the checker's slack, as of a ReLU that is never on
@@ -42,7 +42,9 @@ class Flow:
 
     def __init__(self, schedule: Schedule, ranges: Ranges) -> None:
         self.ranges, self.nodes, self.varies = ranges, schedule.formula.nodes, schedule.formula.varies
-        self.rules: dict[int, Rule] = {k: rule for k in ranges.order if (rule := self._rule(k, schedule))}
+        self.rules: dict[int, Treatment] = {
+            k: rule for k in ranges.order if (rule := self._rule(k, schedule))
+        }
         self._sources: dict[int, dict[int, float]] = {}  # of each node's error, with their factors
         for k in ranges.order:
             self._sources[k] = sources = {k: 1.0} if k in self.rules else {}
@@ -50,7 +52,7 @@ class Flow:
                 for source, weight in self._sources[a].items():
                     sources[source] = sources.get(source, 0.0) + abs(factor) * weight
 
-    def _rule(self, k: int, schedule: Schedule) -> Rule | None:
+    def _rule(self, k: int, schedule: Schedule) -> Treatment | None:
         op, args, _ = self.nodes[k]
         if (op in ("input", "scale", "add") and k not in schedule.parts) or not self.varies[k]:
             return None

@@ -23,7 +23,7 @@ from polyrelu_runtime.file.container import (
 )
 from polyrelu_runtime.file.network import Network
 
-from .packing import FEW_TERMS, LONG_RUN, Block, Indices, pack
+from .packing import FEW_TERMS, LONG_RUN, Places, SumBlock, pack
 
 if TYPE_CHECKING:
     from onnx import GraphProto
@@ -142,7 +142,7 @@ def _write_packed(graph: GraphProto, network: Network) -> int:
     return footprint
 
 
-def _write_block(graph: GraphProto, h: str, block: Block) -> str:
+def _write_block(graph: GraphProto, h: str, block: SumBlock) -> str:
     rows, terms = block.columns.shape
     # A batched MatMul has a fixed cost for each row, and Mul and Add have one for each term.
     quicker = terms > FEW_TERMS or (terms > 2 and rows < 16 * terms)
@@ -157,13 +157,13 @@ def _write_block(graph: GraphProto, h: str, block: Block) -> str:
     return total
 
 
-def _write_rows(graph: GraphProto, value: str, rows: Indices) -> str:
+def _write_rows(graph: GraphProto, value: str, rows: Places) -> str:
     if (np.diff(rows) == 1).all():
         return _emit(graph, "Slice", value, rows[:1], rows[-1:] + 1)
     return _emit(graph, "Gather", value, rows)
 
 
-def _write_order(graph: GraphProto, sums: list[str], sizes: list[int], order: Indices) -> str:
+def _write_order(graph: GraphProto, sums: list[str], sizes: list[int], order: Places) -> str:
     """Give each neuron its sum: by joining a few slices of the blocks, or else by one gather."""
     starts = np.cumsum([0, *sizes])
     block = np.searchsorted(starts, order, "right") - 1

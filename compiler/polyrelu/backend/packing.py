@@ -8,21 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Indices = NDArray[np.int32]
+Places = NDArray[np.int32]
 
 FEW_TERMS = 4  # up to here, whole-block products and sums beat a small matrix product for each row
 LONG_RUN = 256  # the fewest rows that earn a block of slices
 MAX_RUNS = 4  # for each fan-in
 
 
-class Block(NamedTuple):
+class SumBlock(NamedTuple):
     """Sum i is values[i] @ h[columns[i]]. Short rows are filled out with zero values."""
 
-    columns: Indices
+    columns: Places
     values: NDArray[np.floating]
 
 
-def pack(weight: csr_array) -> tuple[list[Block], Indices]:
+def pack(weight: csr_array) -> tuple[list[SumBlock], Places]:
     """The blocks, and for each row of `weight` the place of its sum among all the blocks' sums.
 
     Equal rows share a sum: the neurons of a lane's step differ only in their biases.
@@ -39,22 +39,22 @@ def pack(weight: csr_array) -> tuple[list[Block], Indices]:
         distinct, place = np.sort(first), np.empty(len(rows), np.int32)
         for part in _split(columns[distinct]):
             chosen = distinct[part]
-            blocks.append(Block(columns[chosen], values[chosen]))
+            blocks.append(SumBlock(columns[chosen], values[chosen]))
             place[chosen] = placed + np.arange(len(chosen))
             placed += len(chosen)
         order[rows] = place[first[copies]]
     return blocks, order
 
 
-def _rectangle(rows: csr_array) -> Block:
+def _rectangle(rows: csr_array) -> SumBlock:
     fan_in = np.diff(rows.indptr)
     used = np.arange(max(fan_in.max(), 1)) < fan_in[:, None]
-    block = Block(np.zeros(used.shape, np.int32), np.zeros(used.shape, rows.dtype))
+    block = SumBlock(np.zeros(used.shape, np.int32), np.zeros(used.shape, rows.dtype))
     block.columns[used], block.values[used] = rows.indices, rows.data
     return block
 
 
-def _split(columns: Indices) -> list[NDArray[np.intp]]:
+def _split(columns: Places) -> list[NDArray[np.intp]]:
     """The longest runs of rows whose columns all count up by one, as lanes' do, and then the rest."""
     run = np.r_[0, (np.diff(columns, axis=0) != 1).any(1).cumsum()]
     length = np.bincount(run)

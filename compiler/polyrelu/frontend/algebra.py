@@ -13,7 +13,7 @@ from polyrelu_runtime.limits import MAX_DEGREE
 
 from .limits import MAX_TERMS
 
-Term = tuple[Sequence[int], Fraction]  # exponents and coefficient
+ExactTerm = tuple[Sequence[int], Fraction]  # exponents and coefficient
 
 
 def power(build: Builder, base: int, exponent: int) -> int:
@@ -53,7 +53,7 @@ def products(build: Builder, inputs: Sequence[int], rows: Iterable[Sequence[int]
         yield reduce(build.mul, factors or [build.const(1)])
 
 
-def monomials(build: Builder, inputs: Sequence[int], terms: Iterable[Term]) -> int:
+def monomials(build: Builder, inputs: Sequence[int], terms: Iterable[ExactTerm]) -> int:
     """The sum of coefficient * inputs^exponents."""
     kept = [term for term in terms if term[1]]
     nodes = products(build, inputs, (exponents for exponents, _ in kept))

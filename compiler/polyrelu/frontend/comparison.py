@@ -15,20 +15,20 @@ from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.function.intervals import fmpq, on_balls
 from polyrelu_runtime.function.problem import Box, Problem
 
-from .parts import ROUNDINGS, Part
+from .reading import ROUNDINGS, Reading
 
 POINTS = 8
 
 
-def compare(problem: Problem, objects: Sequence[tuple[Part, list[int], int]]) -> None:
+def compare(problem: Problem, objects: Sequence[tuple[Reading, list[int], int]]) -> None:
     """Refuse a reading that is further from its object than rounding can explain.
 
     Each object comes with the positions, in the problem, of its variables and of its first output.
     """
     points = _points(problem.box)
     balls = _blurred_values(problem, points)
-    for part, inputs, first in objects:
-        own, slack = _own_values(part, points[: 1 if part.slow else POINTS, inputs])
+    for reading, inputs, first in objects:
+        own, slack = _own_values(reading, points[: 1 if reading.slow else POINTS, inputs])
         for row, column in np.argwhere(np.isfinite(own) & np.isfinite(slack)):
             value, ball = float(own[row, column]), balls[row][first + column]
             if not ball.overlaps(flint.arb(value, float(slack[row, column]))):
@@ -57,15 +57,15 @@ def _blurred_values(problem: Problem, points: Any) -> list[list[Any]]:
     return [problem.formula.fold(point, lambda c: blur * fmpq(c), on_balls) for point in blurred]
 
 
-def _own_values(part: Part, x: Any) -> tuple[Any, Any]:
+def _own_values(reading: Reading, x: Any) -> tuple[Any, Any]:
     """The object's values, and what it may lose to rounding beyond that of the formula as it was read."""
-    assert part.evaluate
+    assert reading.evaluate
     # scikit-learn warns of an array that has no feature names, and numpy of an overflow.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
-            given = np.asarray(part.evaluate(x)).reshape(len(x), part.outputs)
+            given = np.asarray(reading.evaluate(x)).reshape(len(x), reading.outputs)
             own = given.astype(float)
         except Exception as fault:  # the object's code is not ours, and may raise anything
             raise InputError(f"the object cannot evaluate itself in the box: {fault!r}") from fault
         slack = np.abs(np.spacing(given if given.dtype.kind == "f" else own)).astype(float)
-        return own, slack + (part.rounding(x)[:, None] if part.rounding else 0)
+        return own, slack + (reading.rounding(x)[:, None] if reading.rounding else 0)

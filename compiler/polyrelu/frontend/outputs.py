@@ -12,18 +12,18 @@ from polyrelu_runtime.limits import MAX_OUTPUTS
 from .document import Document, brief
 from .names import checked
 from .objects import read_object
-from .parts import Part
+from .reading import Reading
 from .statements import Expression, formulas
 from .values import items
 
 
-class Entry(NamedTuple):
+class Given(NamedTuple):
     names: tuple[str, ...]
-    item: Expression | Part
+    item: Expression | Reading
     named: bool  # one output with a name from the user
 
 
-def gather(source: Any) -> list[Entry]:
+def gather(source: Any) -> list[Given]:
     """Outputs without a name are f, or f0, f1, … if there are several."""
     found = list(_walk(source, None, 0))
     counts = [1 if isinstance(item, Expression) else item.outputs for _, item in found]
@@ -35,13 +35,13 @@ def gather(source: Any) -> list[Entry]:
             names = ["f"] if total == 1 else [f"f{position + k}" for k in range(count)]
         else:
             names = [name] if count == 1 else [f"{name}{k}" for k in range(count)]
-        entries.append(Entry(tuple(names), item, name is not None and count == 1))
+        entries.append(Given(tuple(names), item, name is not None and count == 1))
         position += count
     checked((name for entry in entries for name in entry.names), "output", MAX_OUTPUTS)
     return entries
 
 
-def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | None, Expression | Part]]:
+def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | None, Expression | Reading]]:
     if isinstance(source, str):
         source = Document(source, f"output {name}" if name else "")
     if isinstance(source, Document):
@@ -49,8 +49,8 @@ def _walk(source: Any, name: str | None, depth: int) -> Iterator[tuple[str | Non
         if name and len(found) > 1:
             raise InputError(f"output {name} holds several formulas; give each its own name")
         yield from ((name or formula.name, formula) for formula in found)
-    elif (part := read_object(source)) is not None:
-        yield name, part
+    elif (reading := read_object(source)) is not None:
+        yield name, reading
     elif isinstance(source, Mapping) and not depth:
         labels = checked(source, "output", MAX_OUTPUTS)
         if len(source) > 1 and all(isinstance(member, Number) for member in source.values()):

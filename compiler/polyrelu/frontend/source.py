@@ -18,9 +18,9 @@ from .calls import settled
 from .document import Document, brief, label_of, read_text
 from .domain import Domain, data_domain, read_domain, settle
 from .names import Names, checked, merged, natural
-from .outputs import Entry, gather
-from .parts import Part
+from .outputs import Given, gather
 from .problem_file import checked_fields, is_problem, looks_like_json, parse_json
+from .reading import Reading
 from .statements import Expression
 from .values import about, items, read_eps
 from .words import Vocabulary
@@ -96,25 +96,25 @@ def _read_variables(variables: Any) -> tuple[str, ...]:
     return checked(getattr(name, "name", name) for name in names)  # a sympy symbol stands for its name
 
 
-def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[Domain], data: Any) -> Problem:
+def _assemble(entries: Sequence[Given], declared: Sequence[str], domains: list[Domain], data: Any) -> Problem:
     from .text import TextReader  # imports the parser generator, which `run` can do without
 
     texts = [entry.item for entry in entries if isinstance(entry.item, Expression)]
-    parts = [entry.item for entry in entries if isinstance(entry.item, Part)]
+    readings = [entry.item for entry in entries if isinstance(entry.item, Reading)]
     # Beside a range for all the rest, named ranges are exceptions and do not list the variables.
     boxed = merged(*(domain.named for domain in reversed(domains) if not domain.rest))
-    known = declared or _implied(texts, parts, boxed)
+    known = declared or _implied(texts, readings, boxed)
     texts = settled(texts, known)
     words = Vocabulary(texts, known, [entry.names[0] for entry in entries if entry.named])
-    loose = merged(words.variables, *(part.variables for part in parts))
+    loose = merged(words.variables, *(reading.variables for reading in readings))
     variables = checked(known or sorted(loose, key=natural) or ["x"])
-    places = {id(part): _places(part, variables, bool(declared)) for part in parts}
+    places = {id(reading): _places(reading, variables, bool(declared)) for reading in readings}
 
     if data is not None:
         domains = [*domains, data_domain(data, variables)]
-    if not any(domains) and any(part.needs_box for part in parts):
+    if not any(domains) and any(reading.needs_box for reading in readings):
         raise InputError("a fitted model needs a box: give domain=, or data= to take one from")
-    own = [(variables[places[id(part)][0]], part.side) for part in parts if part.side]
+    own = [(variables[places[id(reading)][0]], reading.side) for reading in readings if reading.side]
     if len(set(own)) > len(dict(own)) and not any(domains):
         raise InputError("the series have different domains, so give the box with domain=")
     box = settle(variables, [*domains, Domain(dict(own))])
@@ -142,28 +142,32 @@ def _assemble(entries: Sequence[Entry], declared: Sequence[str], domains: list[D
     return problem
 
 
-def _implied(texts: list[Expression], parts: list[Part], boxed: list[str]) -> list[str]:
+def _implied(texts: list[Expression], readings: list[Reading], boxed: list[str]) -> list[str]:
     """The variables that left-hand sides, objects and a named box declare, in that order."""
     names = Names(boxed)
     renamed = [
-        part.naming != "chosen"
-        and len(part.variables) == len(boxed)
-        and None in map(names.find, part.variables)
-        for part in parts
+        reading.naming != "chosen"
+        and len(reading.variables) == len(boxed)
+        and None in map(names.find, reading.variables)
+        for reading in readings
     ]
-    own = [part.variables for part, gone in zip(parts, renamed, strict=True) if part.ordered and not gone]
+    own = [
+        reading.variables
+        for reading, gone in zip(readings, renamed, strict=True)
+        if reading.ordered and not gone
+    ]
     return merged(*(text.arguments for text in texts), *own, boxed)
 
 
-def _places(part: Part, variables: Sequence[str], declared: bool) -> list[int]:
+def _places(reading: Reading, variables: Sequence[str], declared: bool) -> list[int]:
     """Each of an object's variables among the inputs: by name, or by position if it has no names."""
-    found = list(map(Names(variables).find, part.variables))
-    if None not in found and not (declared and part.naming == "invented"):
+    found = list(map(Names(variables).find, reading.variables))
+    if None not in found and not (declared and reading.naming == "invented"):
         return [k for k in found if k is not None]
-    free = part.naming == "invented" or (part.naming == "default" and set(found) == {None})
-    if free and len(part.variables) == len(variables):
+    free = reading.naming == "invented" or (reading.naming == "default" and set(found) == {None})
+    if free and len(reading.variables) == len(variables):
         return list(range(len(variables)))
     raise InputError(
-        f"the object's variables are {listing(part.variables)}, "
+        f"the object's variables are {listing(reading.variables)}, "
         f"but those that are declared or have a box are {listing(variables)}"
     )

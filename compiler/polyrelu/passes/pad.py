@@ -17,7 +17,7 @@ from polyrelu_runtime.file.certificate import Role
 
 from ..ir.circuit import NODE, Circuit, Op
 
-Terms = dict[int, float]  # weights on one layer's neurons
+LayerWeights = dict[int, float]  # weights on one layer's neurons
 Constant = float | Fraction
 HEADROOM = 1 + 2.0**-12  # keeps a carrier above zero when its terms are rounded
 CANCELLED = 2e-15  # what rounding may leave of a bias, as a share of its terms
@@ -52,14 +52,14 @@ class _Value(NamedTuple):
     """An affine node: `terms` + `constant` in layer `due`, and `factor`·carrier + `rest` after it."""
 
     due: int
-    terms: Terms
+    terms: LayerWeights
     constant: Constant
     carrier: int  # of the layer after `due`; the next layer's is one further on, or two if paired
     factor: float
     rest: Constant
     paired: bool
 
-    def at(self, layer: int) -> tuple[Terms, Constant]:
+    def at(self, layer: int) -> tuple[LayerWeights, Constant]:
         if layer == self.due:
             return self.terms, self.constant
         waited = layer - self.due - 1
@@ -84,10 +84,10 @@ class _Builder:
         self.read: list[int] = []
         self.weights: list[float] = []
 
-    def _terms(self, node: int) -> tuple[dict[int, Terms], Constant]:
+    def _terms(self, node: int) -> tuple[dict[int, LayerWeights], Constant]:
         """What a node reads in each layer, and its constant."""
         matrix, cells = self.circuit.weights, slice(*self.circuit.weights.indptr[node : node + 2])
-        layers: dict[int, Terms] = defaultdict(lambda: defaultdict(float))
+        layers: dict[int, LayerWeights] = defaultdict(lambda: defaultdict(float))
         constants = [self.number(float(self.nodes["bias"][node]))]
         edges = (array[cells].tolist() for array in (matrix.indices, matrix.data, self.circuit.when))
         for read, weight, layer in zip(*edges, strict=True):
@@ -101,16 +101,18 @@ class _Builder:
         total, size = sum(constants), sum(abs(float(constant)) for constant in constants)
         return layers, total if self.paired or abs(float(total)) > CANCELLED * size else 0.0
 
-    def _row(self, node: int, terms: Terms, factor: float = 1.0) -> None:
+    def _row(self, node: int, terms: LayerWeights, factor: float = 1.0) -> None:
         self.readers += [node] * len(terms)
         self.read += terms
         self.weights += [factor * weight for weight in terms.values()]
 
-    def _span(self, terms: Terms) -> tuple[float, float]:
+    def _span(self, terms: LayerWeights) -> tuple[float, float]:
         ends = [(w * self.lo[k], w * self.hi[k]) for k, w in terms.items()]
         return sum(map(min, ends)), sum(map(max, ends))
 
-    def _neuron(self, layer: int, origin: int, terms: Terms, bias: float, role: Role = Role.CARRIER) -> int:
+    def _neuron(
+        self, layer: int, origin: int, terms: LayerWeights, bias: float, role: Role = Role.CARRIER
+    ) -> int:
         node, (lo, hi) = len(self.lo), self._span(terms)
         self._row(node, terms)
         self.lo.append(max(lo + bias, 0.0))
@@ -134,7 +136,7 @@ class _Builder:
         due, origin = int(self.nodes["layer"][node]), int(self.nodes["origin"][node])
         arrivals = range(min(layers, default=due), due if paired else hold)
         factor, offset = self._frame([layers[k] for k in arrivals if k in layers], float(constant))
-        running: Terms = {}
+        running: LayerWeights = {}
         final, carrier = layers[due], -1
         for layer in arrivals:
             terms = running | {k: factor * w for k, w in layers.get(layer, {}).items()}
@@ -153,7 +155,7 @@ class _Builder:
                 terms = {up: 1.0, down: -1.0}
         self.values[node] = _Value(due, final, complete, carrier, 1 / factor, rest, paired)
 
-    def _frame(self, arrivals: list[Terms], constant: float) -> tuple[float, float]:
+    def _frame(self, arrivals: list[LayerWeights], constant: float) -> tuple[float, float]:
         """(factor, offset) such that factor·sum + offset is never negative, and not tiny, as terms arrive."""
         if not arrivals:
             return 1.0, 0.0

@@ -18,7 +18,7 @@ from ..analysis.values import of_formula, of_node
 from ..ir.schedule import Schedule
 
 
-class Miss(NamedTuple):
+class OwnError(NamedTuple):
     """By output: a node's own error, and the sensitivity to it, at the point where their product peaks."""
 
     step: int
@@ -72,7 +72,7 @@ class Fits:
         rise = self._value(k, others | {a: hi}) - self._value(k, others | {a: lo})
         return np.asarray(np.divide(rise, hi - lo, out=np.zeros_like(lo), where=lo < hi))
 
-    def misses(self, outputs: Sequence[int]) -> Iterator[Miss]:
+    def misses(self, outputs: Sequence[int]) -> Iterator[OwnError]:
         pulls: dict[int, Floats] = {}  # [outputs, n]: the outputs' derivatives by a node
         for output, row in zip(outputs, np.eye(len(outputs)), strict=True):
             root = self.formula.roots[output]
@@ -82,7 +82,7 @@ class Fits:
                 continue
             if k in self.own:
                 peaks = abs(pull * self.own[k]).argmax(1)
-                yield Miss(k, abs(self.own[k][peaks]), abs(pull[np.arange(len(pull)), peaks]))
+                yield OwnError(k, abs(self.own[k][peaks]), abs(pull[np.arange(len(pull)), peaks]))
             for a in set(self._operands(k)):
                 if np.any(self.seen[a] != self.true[a]):
                     pulls[a] = pulls.get(a, 0.0) + pull * self._slope(k, a)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..analysis.sampling import Floats
 from .extras import library
-from .samples import Sampler, Values
+from .samples import Evaluated, Sampler
 
 MOST_SLICES, BINS, CONTOURS = 4, 41, 7
 MOST_STEPS, TICK_ROOM = 5, 22  # between an axis's ticks; characters, of all their labels
@@ -125,11 +125,11 @@ class _Plotter:
         self.count, self.largest = 0, -1.0
         self._look_at(sampler.values)
 
-    def _look_at(self, values: Values) -> None:
+    def _look_at(self, values: Evaluated) -> None:
         errors = abs(values.network[self.output] - values.formula[self.output])
         self.count += len(errors)
         if errors[k := errors.argmax()] > self.largest:
-            self.largest, self.worst = float(errors[k]), Values(*(each[:, [k]] for each in values))
+            self.largest, self.worst = float(errors[k]), Evaluated(*(each[:, [k]] for each in values))
 
     def _errors(self, label: str = "", margin: float = 0.0) -> Axis:
         reach = max(self.bound, self.largest, NARROWEST) * (1 + 2 * margin)
@@ -140,7 +140,7 @@ class _Plotter:
             self.sampler.claim.variables[variable], np.array(self.sampler.claim.box[variable], float)
         )
 
-    def lines(self, slices: dict[int, Values]) -> list[list[Plot]]:
+    def lines(self, slices: dict[int, Evaluated]) -> list[list[Plot]]:
         """Along each variable, the two functions and their difference."""
         k, columns = self.output, []
         heights = _axis(

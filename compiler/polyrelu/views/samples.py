@@ -24,7 +24,7 @@ MOST_POINTS, SLICE_POINTS = 32_000, (25, 240)
 LONGEST_EXPANDED = 5_000  # nodes; the expansion of a longer formula would cost more than it saves
 
 
-class Values(NamedTuple):
+class Evaluated(NamedTuple):
     """`points` are the `unit` box's [variables, n], in the user's units. The others are [outputs, n]."""
 
     unit: Floats
@@ -73,9 +73,9 @@ class Sampler:
     def _network(self, unit: Floats) -> Floats:
         return self._run(in_box(self.claim.box, unit).T, allow_outside=True).T.astype(float)
 
-    def at(self, unit: Floats) -> Values:
+    def at(self, unit: Floats) -> Evaluated:
         truth = self._precisely(unit) if self._precise else self._roughly(unit)
-        return Values(unit, in_box(self.claim.box, unit), truth, self._network(unit))
+        return Evaluated(unit, in_box(self.claim.box, unit), truth, self._network(unit))
 
     @cached_property
     def _spread(self) -> Floats:
@@ -90,17 +90,17 @@ class Sampler:
         return unit
 
     @cached_property
-    def values(self) -> Values:
+    def values(self) -> Evaluated:
         return self.at(self._spread)
 
-    def across(self, start: Floats, variables: Sequence[int]) -> list[Values]:
+    def across(self, start: Floats, variables: Sequence[int]) -> list[Evaluated]:
         """For each variable, on the line across the box that runs through `start`."""
         count = int(np.clip(self.count // 40, *SLICE_POINTS))
         unit = np.tile(start[:, None, None], (1, len(variables), count + 1))
         for k, variable in enumerate(variables):
             unit[variable, k] = np.sort(np.append(np.linspace(-1, 1, count), start[variable]))
         together = self.at(unit.reshape(len(start), -1))
-        return list(map(Values, *(np.split(each, len(variables), 1) for each in together)))
+        return list(map(Evaluated, *(np.split(each, len(variables), 1) for each in together)))
 
     def movers(self, start: Floats, output: int, most: int) -> list[int]:
         """The variables that move the output most, each by itself, from `start`."""

@@ -11,7 +11,7 @@ from polyrelu_runtime.proof import Proof
 
 from ..analysis.sampling import box_points, in_box
 from ..analysis.values import Evaluator
-from .fits import Fits, Miss
+from .fits import Fits, OwnError
 from .lineage import Lineage
 from .recovery import program_of
 
@@ -73,7 +73,7 @@ class _Samples:
         slopes = np.where(found.knot[:, None], self.operands > 0, 2 * abs(self.operands))
         self.rounding = found.rounding[:, None] + slopes * found.noise[: found.atoms, None]
 
-    def misses(self, outputs: Sequence[int]) -> list[Miss]:
+    def misses(self, outputs: Sequence[int]) -> list[OwnError]:
         proof = self.proof
         if not proof.certificate.schedule or (
             proof.problem.formula.is_rational and not self.lineage.schedule.parts

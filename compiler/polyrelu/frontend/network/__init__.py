@@ -18,16 +18,16 @@ from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_OUTPUTS, MAX_VARIABLES
 
 from ..limits import MAX_GRAPH_NODES, MAX_WEIGHTS
-from ..parts import Part
+from ..reading import Reading
 from ..source import is_compiled
 from ..values import about
 from .graph import FLOATS, run
-from .tensors import Nodes, Tensor, Trial
+from .tensors import DryRun, Nodes, Tensor
 
 Shapes = dict[str, list[int]]  # of the inputs, with 0 for a batch of any size
 
 
-def read_network(source: Path | bytes | onnx.ModelProto) -> Part:
+def read_network(source: Path | bytes | onnx.ModelProto) -> Reading:
     """The variables are the inputs' elements for one point, and the outputs are its outputs' elements."""
     if not isinstance(source, Path | bytes):
         source = source.SerializeToString()
@@ -57,7 +57,7 @@ def read_network(source: Path | bytes | onnx.ModelProto) -> Part:
                 raise InputError(f"its {rows} rows are not treated alike; flatten its inputs to one row")
         return [int(node) for node in table[0]]
 
-    return Part(tuple(f"x{k}" for k in range(sum(sizes))), make, outputs, naming="invented")
+    return Reading(tuple(f"x{k}" for k in range(sum(sizes))), make, outputs, naming="invented")
 
 
 def _whole(model: onnx.ModelProto, source: Path | bytes) -> onnx.ModelProto:
@@ -117,8 +117,8 @@ def _keeps_apart(model: onnx.ModelProto, shapes: Shapes, rows: int) -> bool:
 
 def _trial(model: onnx.ModelProto, shapes: Shapes, rows: int) -> list[Tensor]:
     """The outputs, with 1 where they read an input's row after the first."""
-    trial, tensors = Trial(rows), {}
+    dry_run, tensors = DryRun(rows), {}
     for key, shape in shapes.items():
-        trial.reserve(prod(shape))
+        dry_run.reserve(prod(shape))
         tensors[key] = (np.arange(prod(shape)) >= prod(shape) // rows).reshape(shape).astype(float)
-    return run(model, tensors, trial)
+    return run(model, tensors, dry_run)

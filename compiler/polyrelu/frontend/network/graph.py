@@ -15,8 +15,8 @@ from onnx.reference import ReferenceEvaluator
 from polyrelu_runtime.errors import InputError
 
 from ..document import brief
-from .operators import OPERATORS, Step
-from .tensors import Tensor, Trial
+from .operators import OPERATORS, Call
+from .tensors import DryRun, Tensor
 
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 LEAST_OPSET = 7  # before it, broadcasting had other rules
@@ -41,7 +41,7 @@ _ON_INTEGERS = {
 _LABELS = ("ArgMax", "ai.onnx.ml.ZipMap")
 
 
-def run(model: onnx.ModelProto, inputs: Mapping[str, Tensor], tensors: Trial) -> list[Tensor]:
+def run(model: onnx.ModelProto, inputs: Mapping[str, Tensor], tensors: DryRun) -> list[Tensor]:
     """The graph's outputs. A fault names its node."""
     graph, values = model.graph, dict(inputs)
     opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
@@ -86,7 +86,7 @@ def _value(values: Mapping[str, Tensor], name: str) -> Tensor:
     return values[name]
 
 
-def _held(values: Tensor, tensors: Trial) -> Tensor:
+def _held(values: Tensor, tensors: DryRun) -> Tensor:
     """Floats as constant nodes, and integers as they are."""
     if values.dtype in (np.float16, np.float32, np.float64):
         return tensors.constant(values.astype(float))
@@ -96,7 +96,7 @@ def _held(values: Tensor, tensors: Trial) -> Tensor:
 
 
 def _apply(
-    node: onnx.NodeProto, operands: list[Any], opsets: dict[str, int], tensors: Trial, unshared: list[bool]
+    node: onnx.NodeProto, operands: list[Any], opsets: dict[str, int], tensors: DryRun, unshared: list[bool]
 ) -> Sequence[Tensor]:
     domain = _domain(node.domain)
     name = f"{domain}.{node.op_type}" if domain else node.op_type
@@ -125,13 +125,13 @@ def _apply(
         return [x + zero if _is_real(x) else x for x in _evaluated(node, schema, shifted, opsets, tensors)]
     numbers = 1 if name.startswith(("Reduce", "Dropout")) else len(operands)  # the rest are axes and flags
     operands[:numbers] = (x if x is None or _is_real(x) else tensors.constant(x) for x in operands[:numbers])
-    step = Step(tensors, attributes, schema.since_version, sum(map(bool, node.output)), unshared)
-    result = OPERATORS[name](step, *operands)
+    call = Call(tensors, attributes, schema.since_version, sum(map(bool, node.output)), unshared)
+    result = OPERATORS[name](call, *operands)
     return result if isinstance(result, tuple) else [result]
 
 
 def _evaluated(
-    node: onnx.NodeProto, schema: Any, operands: list[Any], opsets: dict[str, int], tensors: Trial
+    node: onnx.NodeProto, schema: Any, operands: list[Any], opsets: dict[str, int], tensors: DryRun
 ) -> list[Tensor]:
     """The outputs' sizes are inferred first, since a short graph can ask for a huge tensor."""
     feed = {name: np.asarray(x) for name, x in zip(node.input, operands, strict=True) if name}

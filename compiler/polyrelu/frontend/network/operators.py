@@ -20,14 +20,14 @@ from polyrelu_runtime.function.formula import Builder
 from .. import functions
 from ..algebra import affine, minus, power, quotient
 from ..functions import HALF, ONE
-from .tensors import Rule, Tensor, Trial
+from .tensors import DryRun, NodeMaker, Tensor
 
 
 @dataclass(frozen=True)
-class Step:
+class Call:
     """One node of a graph, with its attributes' defaults filled in."""
 
-    tensors: Trial
+    tensors: DryRun
     attributes: dict[str, Any]
     version: int  # of the operator
     outputs: int
@@ -40,10 +40,10 @@ class Step:
         return self.tensors.constant(np.array(self.attributes.get(name) or [default]))
 
 
-Operator = Callable[..., Tensor | tuple[Tensor, ...]]  # of a Step and its inputs, with None for one left out
+Operator = Callable[..., Tensor | tuple[Tensor, ...]]  # of a Call and its inputs, with None for one left out
 
 
-def _function(name: str) -> Rule:
+def _function(name: str) -> NodeMaker:
     return lambda b, *operands: functions.call(b, name, operands)
 
 
@@ -59,7 +59,7 @@ def _mean(b: Builder, *terms: int) -> int:
     return b.scale(b.add(terms), Fraction(1, len(terms)))
 
 
-def _extreme(name: str) -> Rule:
+def _extreme(name: str) -> NodeMaker:
     return lambda b, *operands: functions.call(b, name, operands) if operands[1:] else operands[0]
 
 
@@ -67,55 +67,55 @@ def _terms(b: Builder, node: int) -> Sequence[int]:
     return b.nodes[node].args if b.nodes[node].op == "add" else [node]
 
 
-def _add(step: Step, *operands: Tensor) -> Tensor:
+def _add(call: Call, *operands: Tensor) -> Tensor:
     """A sum that nothing else reads joins this one, so that a neuron's weights and bias are one node."""
     shape = np.broadcast_shapes(*(x.shape for x in operands))
-    joins = [alone and x.shape == shape for alone, x in zip(step.unshared, operands, strict=True)]
+    joins = [alone and x.shape == shape for alone, x in zip(call.unshared, operands, strict=True)]
 
     def rule(b: Builder, *nodes: int) -> int:
         return b.add(t for k, node in enumerate(nodes) for t in (_terms(b, node) if joins[k] else [node]))
 
-    return step.tensors.each(rule, *operands)
+    return call.tensors.each(rule, *operands)
 
 
-def _matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
-    product = step.tensors.matmul(np.atleast_2d(a), b[:, None] if b.ndim == 1 else b)
+def _matmul(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    product = call.tensors.matmul(np.atleast_2d(a), b[:, None] if b.ndim == 1 else b)
     return product.squeeze(tuple(axis for axis, x in ((-2, a), (-1, b)) if x.ndim == 1))
 
 
-def _biased(step: Step, product: Tensor, bias: Tensor, alpha: Fraction = ONE, beta: Fraction = ONE) -> Tensor:
+def _biased(call: Call, product: Tensor, bias: Tensor, alpha: Fraction = ONE, beta: Fraction = ONE) -> Tensor:
     def rule(b: Builder, total: int, offset: int) -> int:
         terms = _terms(b, total) if alpha == 1 else [b.scale(term, alpha) for term in _terms(b, total)]
         return b.add([*terms, b.scale(offset, beta)])
 
-    return step.tensors.each(rule, product, bias)
+    return call.tensors.each(rule, product, bias)
 
 
-def _gemm(step: Step, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
-    a, b = (x.mT if step.attributes[flag] else x for x, flag in ((a, "transA"), (b, "transB")))
-    bias = step.tensors.constant(0.0) if c is None else c
-    return _biased(step, _matmul(step, a, b), bias, step.exact("alpha"), step.exact("beta"))
+def _gemm(call: Call, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
+    a, b = (x.mT if call.attributes[flag] else x for x, flag in ((a, "transA"), (b, "transB")))
+    bias = call.tensors.constant(0.0) if c is None else c
+    return _biased(call, _matmul(call, a, b), bias, call.exact("alpha"), call.exact("beta"))
 
 
-def _linear_regressor(step: Step, x: Tensor) -> Tensor:
-    if step.attributes["post_transform"] != b"NONE":
+def _linear_regressor(call: Call, x: Tensor) -> Tensor:
+    if call.attributes["post_transform"] != b"NONE":
         raise InputError("its post_transform is not read")
-    weights = step.listed("coefficients", 0).reshape(step.attributes["targets"], -1)
-    return _biased(step, step.tensors.matmul(np.atleast_2d(x), weights.T), step.listed("intercepts", 0))
+    weights = call.listed("coefficients", 0).reshape(call.attributes["targets"], -1)
+    return _biased(call, call.tensors.matmul(np.atleast_2d(x), weights.T), call.listed("intercepts", 0))
 
 
-def _scaler(step: Step, x: Tensor) -> Tensor:
-    centred = step.tensors.each(minus, x, step.listed("offset", 0))
-    return step.tensors.each(Builder.mul, centred, step.listed("scale", 1))
+def _scaler(call: Call, x: Tensor) -> Tensor:
+    centred = call.tensors.each(minus, x, call.listed("offset", 0))
+    return call.tensors.each(Builder.mul, centred, call.listed("scale", 1))
 
 
-def _clip(step: Step, x: Tensor, lo: Tensor | None = None, hi: Tensor | None = None) -> Tensor:
+def _clip(call: Call, x: Tensor, lo: Tensor | None = None, hi: Tensor | None = None) -> Tensor:
     for name, attribute, end, unbounded in (("max", "min", lo, -np.inf), ("min", "max", hi, np.inf)):
-        if attribute in step.attributes:  # before opset 11, where the largest float32 stands for no end
-            given = step.attributes[attribute]
-            end = step.tensors.constant(given) if abs(given) < np.finfo(np.float32).max else None
+        if attribute in call.attributes:  # before opset 11, where the largest float32 stands for no end
+            given = call.attributes[attribute]
+            end = call.tensors.constant(given) if abs(given) < np.finfo(np.float32).max else None
         if end is not None and (end != unbounded).any():
-            x = step.tensors.each(_function(name), x, end)
+            x = call.tensors.each(_function(name), x, end)
     return x
 
 
@@ -147,72 +147,72 @@ def _gelu(b: Builder, t: int, approximate: bytes) -> int:
     return b.scale(b.mul(t, affine(b, gate, ONE, ONE)), HALF)
 
 
-def _softmax(step: Step, x: Tensor, *, logarithm: bool = False) -> Tensor:
-    each, axis = step.tensors.each, normalize_axis_index(step.attributes["axis"], x.ndim)
+def _softmax(call: Call, x: Tensor, *, logarithm: bool = False) -> Tensor:
+    each, axis = call.tensors.each, normalize_axis_index(call.attributes["axis"], x.ndim)
     powers = each(_function("exp"), x)
-    total = step.tensors.along(_sum, powers, [axis] if step.version >= 13 else range(axis, x.ndim))
+    total = call.tensors.along(_sum, powers, [axis] if call.version >= 13 else range(axis, x.ndim))
     return each(minus, x, each(_function("log"), total)) if logarithm else each(quotient, powers, total)
 
 
-def _inverse_deviation(step: Step, variance: Tensor) -> Tensor:
-    epsilon = step.exact("epsilon")
-    return step.tensors.each(lambda b, v: b.call("pow", affine(b, v, ONE, epsilon), b.const(-HALF)), variance)
+def _inverse_deviation(call: Call, variance: Tensor) -> Tensor:
+    epsilon = call.exact("epsilon")
+    return call.tensors.each(lambda b, v: b.call("pow", affine(b, v, ONE, epsilon), b.const(-HALF)), variance)
 
 
-def _batch_norm(step: Step, x: Tensor, *statistics: Tensor) -> Tensor:
-    if step.attributes.get("training_mode") or step.outputs > 1 or not step.attributes.get("spatial", 1):
+def _batch_norm(call: Call, x: Tensor, *statistics: Tensor) -> Tensor:
+    if call.attributes.get("training_mode") or call.outputs > 1 or not call.attributes.get("spatial", 1):
         raise InputError("it is in training mode, or not by channel; export the model after eval()")
     scale, bias, mean, variance = (each.reshape(-1, *[1] * (x.ndim - 2)) for each in statistics)
-    gain = step.tensors.each(Builder.mul, scale, _inverse_deviation(step, variance))
-    return step.tensors.each(lambda b, t, m, k, c: b.add([b.mul(k, minus(b, t, m)), c]), x, mean, gain, bias)
+    gain = call.tensors.each(Builder.mul, scale, _inverse_deviation(call, variance))
+    return call.tensors.each(lambda b, t, m, k, c: b.add([b.mul(k, minus(b, t, m)), c]), x, mean, gain, bias)
 
 
 def _layer_norm(
-    step: Step, x: Tensor, scale: Tensor, bias: Tensor | None = None, *, centred: bool = True
+    call: Call, x: Tensor, scale: Tensor, bias: Tensor | None = None, *, centred: bool = True
 ) -> tuple[Tensor, ...]:
-    each, along = step.tensors.each, step.tensors.along
-    axes = range(normalize_axis_index(step.attributes["axis"], x.ndim), x.ndim)
+    each, along = call.tensors.each, call.tensors.along
+    axes = range(normalize_axis_index(call.attributes["axis"], x.ndim), x.ndim)
     mean = along(_mean, x, axes)
     deviation = each(minus, x, mean) if centred else x
-    inverse = _inverse_deviation(step, along(_mean, each(_function("square"), deviation), axes))
+    inverse = _inverse_deviation(call, along(_mean, each(_function("square"), deviation), axes))
     y = each(Builder.mul, scale, each(Builder.mul, deviation, inverse))
     return (y if bias is None else each(_sum, y, bias)), mean, inverse
 
 
-def _dropout(step: Step, x: Tensor, _: Tensor | None = None, training: Tensor | None = None) -> Tensor:
+def _dropout(call: Call, x: Tensor, _: Tensor | None = None, training: Tensor | None = None) -> Tensor:
     if training is not None and (training.dtype != bool or training.any()):
         raise InputError("it is in training mode; export the model after eval()")
     return x
 
 
-def _reduction(rule: Rule, before: str = "", after: str = "") -> Operator:
-    def operator(step: Step, x: Tensor, given: Tensor | None = None) -> Tensor:
-        axes = step.attributes.get("axes", []) if given is None else given.tolist()
-        if not axes and not step.attributes.get("noop_with_empty_axes"):
+def _reduction(rule: NodeMaker, before: str = "", after: str = "") -> Operator:
+    def operator(call: Call, x: Tensor, given: Tensor | None = None) -> Tensor:
+        axes = call.attributes.get("axes", []) if given is None else given.tolist()
+        if not axes and not call.attributes.get("noop_with_empty_axes"):
             axes = range(x.ndim)
-        y = step.tensors.along(rule, step.tensors.each(_function(before), x) if before else x, axes)
-        y = step.tensors.each(_function(after), y) if after else y
-        return y if step.attributes["keepdims"] else y.squeeze(tuple(axes))
+        y = call.tensors.along(rule, call.tensors.each(_function(before), x) if before else x, axes)
+        y = call.tensors.each(_function(after), y) if after else y
+        return y if call.attributes["keepdims"] else y.squeeze(tuple(axes))
 
     return operator
 
 
 def _comparison(*, swapped: bool, negated: bool) -> Operator:
-    def operator(step: Step, a: Tensor, b: Tensor) -> Tensor:
-        answer = step.tensors.is_positive(step.tensors.each(minus, *((b, a) if swapped else (a, b))))
-        return step.tensors.each(lambda b, t: affine(b, t, -ONE, ONE), answer) if negated else answer
+    def operator(call: Call, a: Tensor, b: Tensor) -> Tensor:
+        answer = call.tensors.is_positive(call.tensors.each(minus, *((b, a) if swapped else (a, b))))
+        return call.tensors.each(lambda b, t: affine(b, t, -ONE, ONE), answer) if negated else answer
 
     return operator
 
 
-def _elementwise(rule: Rule) -> Operator:
+def _elementwise(rule: NodeMaker) -> Operator:
     """The rule takes the operator's attributes by name."""
 
-    def operator(step: Step, *inputs: Tensor) -> Tensor:
+    def operator(call: Call, *inputs: Tensor) -> Tensor:
         given = {
-            key: step.exact(key) if type(value) is float else value for key, value in step.attributes.items()
+            key: call.exact(key) if type(value) is float else value for key, value in call.attributes.items()
         }
-        return step.tensors.each(partial(rule, **given), *inputs)
+        return call.tensors.each(partial(rule, **given), *inputs)
 
     return operator
 
@@ -220,7 +220,7 @@ def _elementwise(rule: Rule) -> Operator:
 _NAMED_ALIKE = (
     "Abs Sqrt Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Sigmoid Softplus Relu"
 )
-_RULES: dict[str, Rule] = {
+_RULES: dict[str, NodeMaker] = {
     **{name: _function(name.lower()) for name in _NAMED_ALIKE.split()},
     "Mul": Builder.mul,
     "Div": quotient,
@@ -249,7 +249,7 @@ OPERATORS: dict[str, Operator] = {
     **{name: _elementwise(rule) for name, rule in _RULES.items()},
     "Add": _add,
     "Sum": _add,
-    "Sub": lambda step, a, b: _add(step, a, step.tensors.each(_negative, b)),
+    "Sub": lambda call, a, b: _add(call, a, call.tensors.each(_negative, b)),
     "MatMul": _matmul,
     "Gemm": _gemm,
     "Clip": _clip,

@@ -25,10 +25,10 @@ from polyrelu_runtime.function.problem import Box, Problem
 from ..limits import MAX_ELEMENTS, MAX_OPERATIONS
 
 Tensor = NDArray[Any]
-Rule = Callable[..., int]  # a node, from a Builder and nodes
+NodeMaker = Callable[..., int]  # a node, from a Builder and nodes
 
 
-class Trial:
+class DryRun:
     """Builds nothing. It refuses a graph that is too large, and follows which elements read a marked one."""
 
     def __init__(self, rows: int = 1) -> None:
@@ -47,14 +47,14 @@ class Trial:
         self.reserve(0, np.size(values))
         return np.where(np.isfinite(values), 0.0, values)
 
-    def each(self, rule: Rule, *operands: Tensor) -> Tensor:
+    def each(self, rule: NodeMaker, *operands: Tensor) -> Tensor:
         """One node for each element, with broadcasting."""
         _require_finite(operands)
         size = prod(np.broadcast_shapes(*map(np.shape, operands)))
         self.reserve(size, size)
         return np.asarray(reduce(np.maximum, operands))
 
-    def along(self, rule: Rule, x: Tensor, axes: Sequence[int]) -> Tensor:
+    def along(self, rule: NodeMaker, x: Tensor, axes: Sequence[int]) -> Tensor:
         """One node for all the elements on some axes, which keep a length of one."""
         _require_finite([x])
         self.reserve(x.size, x.size)
@@ -77,8 +77,8 @@ def _require_finite(tensors: Sequence[Tensor]) -> None:
         raise InputError("it reads a constant that is not finite")
 
 
-class Nodes(Trial):
-    """Builds the nodes, for a graph that has passed its trial. Equal rows are worked out once."""
+class Nodes(DryRun):
+    """Builds the nodes, for a graph that has passed its dry run. Equal rows are worked out once."""
 
     def __init__(self, build: Builder, box: Box) -> None:
         self._build, self._box = build, box
@@ -92,11 +92,11 @@ class Nodes(Trial):
         nodes[finite] = [self._build.const(Fraction(value)) for value in np.asarray(values)[finite].tolist()]
         return nodes
 
-    def each(self, rule: Rule, *operands: Tensor) -> Tensor:
+    def each(self, rule: NodeMaker, *operands: Tensor) -> Tensor:
         node = cache(lambda *nodes: rule(self._build, *nodes))
         return np.asarray(np.vectorize(node, [float])(*(operand.astype(int) for operand in operands)))
 
-    def along(self, rule: Rule, x: Tensor, axes: Sequence[int]) -> Tensor:
+    def along(self, rule: NodeMaker, x: Tensor, axes: Sequence[int]) -> Tensor:
         moved = np.moveaxis(x, axes, range(-len(axes), 0))
         groups = moved.reshape(*moved.shape[: x.ndim - len(axes)], -1).astype(int)
         nodes = np.apply_along_axis(lambda group: rule(self._build, *group.tolist()), -1, groups)

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Number
 
-from ..parts import Part
+from ..reading import Reading
 from ..values import exact
 from . import fitted, poly1d, series, symbolic, terms
 
 
-def read_object(source: object) -> Part | None:
+def read_object(source: object) -> Reading | None:
     """The object's formulas, or None if it is of no kind that is known here."""
-    if isinstance(source, Part):
+    if isinstance(source, Reading):
         return source
     classes = {(str(kind.__module__).partition(".")[0], kind.__name__) for kind in type(source).__mro__}
     if classes & {("sympy", "Basic"), ("sympy", "MatrixBase"), ("sympy", "NDimArray")}:
@@ -34,5 +34,5 @@ def read_object(source: object) -> Part | None:
         return terms.read_exponents(source)
     if isinstance(source, Number | Decimal):
         value = exact(source)
-        return Part((), lambda build, inputs, box: [build.const(value)])
+        return Reading((), lambda build, inputs, box: [build.const(value)])
     return None

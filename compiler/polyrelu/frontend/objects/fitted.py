@@ -14,7 +14,7 @@ from polyrelu_runtime.function.formula import Builder
 
 from ..algebra import affine, products
 from ..names import checked
-from ..parts import Part, invented
+from ..reading import Reading, invented
 from ..values import exact
 
 _SCALERS = ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler")
@@ -31,7 +31,7 @@ _WRAPPERS = {
 }
 
 
-def read_estimator(estimator: Any) -> Part:
+def read_estimator(estimator: Any) -> Reading:
     if not _steps(estimator):
         raise InputError("the pipeline has no steps")
     entrance = list(_entrance(estimator))
@@ -39,7 +39,7 @@ def read_estimator(estimator: Any) -> Part:
     given = [step.feature_names_in_ for step in entrance if hasattr(step, "feature_names_in_")]
     trial = Builder()  # finds the number of targets, and a step that is refused, before a box is asked for
     targets = len(_predict(trial, estimator, [trial.input(k) for k in range(count)]))
-    return Part(
+    return Reading(
         checked(given[0]) if given else invented(count),
         lambda build, inputs, _: _predict(build, estimator, inputs),
         targets,

@@ -12,15 +12,15 @@ from polyrelu_runtime.function.problem import Box
 
 from ..algebra import affine, monomials
 from ..domain import UNIT
-from ..parts import ROUNDINGS, Part
+from ..reading import ROUNDINGS, Reading
 from ..values import about, exact
 from .bases import chebyshev_sum, mapping, rebased
 from .series import caller
 
 
-def read_poly1d(poly: Any) -> Part:
+def read_poly1d(poly: Any) -> Reading:
     terms = [((k,), exact(value)) for k, value in enumerate(poly.coeffs[::-1])]
-    return Part(
+    return Reading(
         (poly.variable,),
         lambda build, x, _: [monomials(build, x, terms)],
         naming="default",
@@ -28,7 +28,7 @@ def read_poly1d(poly: Any) -> Part:
     )
 
 
-def read_orthopoly1d(poly: Any) -> Part:
+def read_orthopoly1d(poly: Any) -> Reading:
     """scipy rounds the coefficients past all use, and never computes with them. Its roots are accurate."""
     if not poly.order or poly._eval_func is None:  # then it does compute with them
         return read_poly1d(poly)
@@ -58,4 +58,4 @@ def read_orthopoly1d(poly: Any) -> Part:
         distances = abs(x - zeros) + error
         return abs(float(height)) * (distances / abs(peak - zeros)).prod(1) * (error / distances).sum(1)
 
-    return Part((poly.variable,), make, naming="default", evaluate=caller(poly, ()), rounding=rounding)
+    return Reading((poly.variable,), make, naming="default", evaluate=caller(poly, ()), rounding=rounding)

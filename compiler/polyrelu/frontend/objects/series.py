@@ -13,7 +13,7 @@ from polyrelu_runtime.function.problem import Box
 
 from ..algebra import affine, monomials
 from ..domain import UNIT
-from ..parts import ROUNDINGS, Part
+from ..reading import ROUNDINGS, Reading
 from ..values import exact
 from .bases import Recurrence, chebyshev_sum, mapping, rebased
 
@@ -27,7 +27,7 @@ RECURRENCES: dict[str, Recurrence] = {
 }
 
 
-def read_series(series: Any) -> Part:
+def read_series(series: Any) -> Reading:
     """A power series stays as it is. An orthogonal one becomes the same polynomial in Chebyshev's basis.
 
     That basis is taken over the box, where its terms hardly cancel, and it is exact: nothing is rounded.
@@ -53,7 +53,7 @@ def read_series(series: Any) -> Part:
             weights = rebased(coefficients, RECURRENCES[family], *mapping(UNIT, reach))
         return [chebyshev_sum(build, affine(build, inputs[0], *mapping(side, UNIT)), weights)]
 
-    return Part(
+    return Reading(
         (series.symbol,),
         make,
         naming="default",

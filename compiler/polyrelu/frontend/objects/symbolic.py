@@ -16,14 +16,14 @@ from polyrelu_runtime.limits import MAX_NUMBER_BITS
 from .. import functions
 from ..algebra import power
 from ..names import natural
-from ..parts import Part
+from ..reading import Reading
 
 _VARIABLES = ("Symbol", "Dummy", "Indexed", "MatrixElement")
 _ARITHMETIC = ("Add", "Mul", "Pow", "UnevaluatedExpr", "re")
 _DIGITS = 30  # of its own values, so that their rounding is far below float64's
 
 
-def read_sympy(source: Any) -> Part:
+def read_sympy(source: Any) -> Reading:
     """A matrix gives its elements in row-major order. A Poly's generators give the order of the inputs."""
     from sympy import Float, flatten
 
@@ -62,12 +62,12 @@ def read_sympy(source: Any) -> Part:
                 found[id(node)] = node if node.is_Integer else given.get(node, node).evalf(_DIGITS)
         return [found[id(root)] for root in roots]
 
-    return Part(
+    return Reading(
         names, make, len(roots), ordered=bool(first), evaluate=lambda x: list(map(values, x)), slow=True
     )
 
 
-def read_ring_element(element: Any) -> Part:
+def read_ring_element(element: Any) -> Reading:
     """It is a mapping from exponents too, but its variables have names."""
     from sympy import Poly
 

@@ -13,11 +13,11 @@ from polyrelu_runtime.function.problem import Box
 from ..algebra import monomials
 from ..document import brief
 from ..names import natural
-from ..parts import Part, invented
+from ..reading import Reading, invented
 from ..values import exact
 
 
-def read_exponents(mapping: Mapping[Any, Any]) -> Part:
+def read_exponents(mapping: Mapping[Any, Any]) -> Reading:
     count = len(next(exponents for exponents in mapping if isinstance(exponents, tuple)))
     terms = []
     for exponents, coefficient in mapping.items():
@@ -30,12 +30,12 @@ def read_exponents(mapping: Mapping[Any, Any]) -> Part:
             terms.append((exponents, exact(coefficient)))
         except InputError as fault:  # not `about`, which would format every term
             raise InputError(f"the term {brief(exponents)}: {fault}") from None
-    return Part(
+    return Reading(
         invented(count), lambda build, inputs, _: [monomials(build, inputs, terms)], naming="invented"
     )
 
 
-def read_numpoly(array: Any) -> Part:
+def read_numpoly(array: Any) -> Reading:
     """Each element of the array is an output, in row-major order."""
     order = sorted(range(len(array.names)), key=lambda k: natural(array.names[k]))
     names = tuple(array.names[k] for k in order)
@@ -49,4 +49,4 @@ def read_numpoly(array: Any) -> Part:
     def evaluate(x: Any) -> Any:
         return array(**dict(zip(names, x.T, strict=True))).reshape(array.size, -1).T
 
-    return Part(names, make, array.size, naming="default", ordered=False, evaluate=evaluate)
+    return Reading(names, make, array.size, naming="default", ordered=False, evaluate=evaluate)

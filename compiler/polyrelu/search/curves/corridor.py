@@ -12,11 +12,11 @@ import numpy as np
 from ...analysis.sampling import Floats
 from ...ir.errors import CandidateError
 
-Line = tuple[float, float]  # slope and intercept
+Straight = tuple[float, float]  # slope and intercept
 LATER = 1e-6  # of two points that graze a wall alike, the later is taken
 
 
-def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
+def _clip(lines: list[Straight], x: float, y: float, side: int) -> list[Straight]:
     """The part of a convex set of lines, given by its corners, above (side 1) or below a point."""
     room = [side * (slope * x + intercept - y) for slope, intercept in lines]
     if min(room, default=0) >= 0:
@@ -33,7 +33,7 @@ def _clip(lines: list[Line], x: float, y: float, side: int) -> list[Line]:
     return kept
 
 
-def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float) -> list[Line]:
+def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float) -> list[Straight]:
     """The pieces, from left to right. The first is flat, at this level."""
     steep = 4 * float(abs(np.diff(y) / np.diff(x)).max()) + 1
     far = steep * float(abs(x).max()) + float(abs(y).max()) + 2 * float(tolerance.max())
@@ -66,6 +66,6 @@ def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float) -> list
     return [*pieces, (slope, intercept)]
 
 
-def bends(pieces: list[Line]) -> list[tuple[float, float]]:
+def bends(pieces: list[Straight]) -> list[tuple[float, float]]:
     """Where each two pieces meet, and the change of slope there."""
     return [((a[1] - b[1]) / (b[0] - a[0]), b[0] - a[0]) for a, b in pairwise(pieces) if a[0] != b[0]]

@@ -15,7 +15,7 @@ from ...ir.program import Span
 from ..settings import Formulas
 
 
-class Samples:
+class NodeSamples:
     """Some nodes of a formula, anywhere in the unit box."""
 
     def __init__(self, formula: Formula, box: Box, nodes: Sequence[int]) -> None:
@@ -44,7 +44,7 @@ class Samples:
         return {k: (float(row.min()), float(row.max())) for k, row in zip(self.nodes, values, strict=True)}
 
 
-def cuts(watched: Samples, most: int) -> tuple[int, ...]:
+def cuts(watched: NodeSamples, most: int) -> tuple[int, ...]:
     """Halves the boxes across which the watched values change most, for their ranges or for their sizes."""
     d, values = watched.inputs, watched.values
     width = np.ptp(values, axis=1)[:, None, None] + 1e-300
@@ -87,7 +87,7 @@ def claims(
 
     The margin is small enough for the curve to do nothing new in it.
     """
-    spans = Samples(formula, box, sorted({operands[k] for k in curves})).spans()
+    spans = NodeSamples(formula, box, sorted({operands[k] for k in curves})).spans()
     found: dict[int, Span] = {}
     for k, curve in curves.items():
         lo, hi = spans[operands[k]]

@@ -56,14 +56,14 @@ class Division:
         """With its parts, its cuts, and claims wherever intervals alone are far off."""
         formula, parts = schedule.formula, {}
         if self.operands:
-            seen = boxes.Samples(formula, self.box, list(self.operands))
+            seen = boxes.NodeSamples(formula, self.box, list(self.operands))
             for k, values in zip(self.operands, seen.values, strict=True):
                 scale = np.clip(abs(values).min(), Formulas.FAINTEST * np.ptp(values), np.ptp(values))
                 parts[k] = Part((self.operands[k],), Formulas.FIRST_SLACK * float(scale) or 1e-100)
         schedule = replace(schedule, parts=parts)
         if len(self.box) <= Formulas.MOST_CUT_INPUTS and (watched := _watched(formula, self.operands)):
             most = min(Formulas.BOXES_PER_INPUT * len(self.box), Formulas.BOX_WORK // len(formula.nodes))
-            schedule = replace(schedule, cuts=boxes.cuts(boxes.Samples(formula, self.box, watched), most))
+            schedule = replace(schedule, cuts=boxes.cuts(boxes.NodeSamples(formula, self.box, watched), most))
         curved = {k: f for k, f in self.functions.items() if formula.nodes[self.operands[k]].op != "input"}
         if not curved or len(formula.nodes) > Formulas.LONGEST_CLAIMED:
             return schedule

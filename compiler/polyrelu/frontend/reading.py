@@ -15,7 +15,7 @@ ROUNDINGS = 64  # how often an object may round each number that it works with, 
 
 
 @dataclass(frozen=True)
-class Part:
+class Reading:
     """One object's formulas, which can be built once the variables and the box are settled.
 
     `make` takes the nodes and the ranges of `variables`, and gives one node for each of `outputs`.
