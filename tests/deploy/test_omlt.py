@@ -20,7 +20,7 @@ from polyrelu_runtime.file.network import Layer, Network
 from polyrelu_runtime.milp.ranged import Ranged
 
 from .support import forward
-from .units import LEAST_AT, TOP, UNITS, Units, compiled
+from .units import FEW_UNITS, LEAST_AT, TOP, UNITS, Units, compiled
 
 SAMPLE = ROOT / "tests/samples/expansion-mlp.onnx"
 
@@ -47,7 +47,7 @@ def test_omlt_gets_float64_weights_the_box_and_ranges_that_hold(motzkin, command
         h = np.maximum(z, 0)
 
 
-@pytest.mark.parametrize("units", UNITS, ids=str)
+@pytest.mark.parametrize("units", FEW_UNITS, ids=str)
 def test_the_export_is_in_the_users_units_with_no_weight_that_a_solver_drops(units, tmp_path):
     model = compiled(units)
     to_omlt(model.to_bytes(), tmp_path / "m.onnx")
@@ -56,8 +56,7 @@ def test_the_export_is_in_the_users_units_with_no_weight_that_a_solver_drops(uni
     for (x, _), (y,) in zip(points, forward(network, points), strict=True):
         assert abs(Fraction(y) - units.f(x)) <= model.bound
     assert max(abs(np.array(ends)).max() for ends in scaled.ranges) <= 1
-    if units.rel_eps > 1e-6:  # finer detail is below a solver's tolerance in any units
-        assert all((abs(weight.data) > 1e-8).all() for weight, _ in network.layers)
+    assert all((abs(weight.data) > 1e-8).all() for weight, _ in network.layers)
 
 
 @pytest.mark.parametrize("gain", [1, 2.0**-40, 2.0**40])

@@ -17,8 +17,9 @@ from polyrelu_runtime import InputError
 from polyrelu_runtime.file.modelfile import read
 
 from .support import forward
-from .units import LEAST_AT, TOP, UNITS, compiled
+from .units import FEW_UNITS, LEAST_AT, TOP, UNITS, compiled
 
+SAMPLE = ROOT / "tests/samples/expansion-mlp.onnx"
 NAMES = ("f", "g > h", "x", "θ")
 BOX = ((Fraction(-9), Fraction(9)),) * len(NAMES)
 PARTS = [(0, 1), (Fraction(1, 4), Fraction(1, 3)), (Fraction(7, 10), Fraction(700001, 10**6)), (1, 1)]
@@ -107,7 +108,7 @@ def test_on_its_own_file_a_query_rounds_the_box_and_moves_each_threshold(refute,
 
 
 @pytest.mark.parametrize("part", PARTS, ids=str)
-@pytest.mark.parametrize("units", UNITS, ids=str)
+@pytest.mark.parametrize("units", FEW_UNITS, ids=str)
 def test_a_new_network_is_well_scaled_and_within_its_error_of_the_formula(units, part, tmp_path):
     model, (lo, hi) = compiled(units), map(units.x, part)
     slope = Fraction(units.size) / Fraction(units.width)
@@ -134,8 +135,9 @@ def test_a_new_network_is_well_scaled_and_within_its_error_of_the_formula(units,
 
 
 @pytest.mark.parametrize("options", [{"dtype": "float64"}, {"layout": "packed"}, {"batch": 7}], ids=str)
-def test_a_file_that_verifiers_cannot_read_gets_a_new_network(motzkin, options, command):
-    path = motzkin(**options)
+def test_a_file_that_verifiers_cannot_read_gets_a_new_network(options, command, tmp_path):
+    path = tmp_path / "m.onnx"
+    polyrelu.compile("x^2 - y", eps=0.01, domain=(-2, 2), effort=0, **options).save(path)
     status, text = command("export", path, "--to", "vnnlib", "--claim", "f >= 0", "--json")
     data = json.loads(text)
     assert (status, data["network"]) == (0, str(path.with_suffix(".query.onnx")))
@@ -149,9 +151,9 @@ def test_a_file_that_verifiers_cannot_read_gets_a_new_network(motzkin, options, 
     assert abs(data["outputs"][0]["offset"] + data["outputs"][0]["scale"] * y) <= data["outputs"][0]["error"]
 
 
-def test_a_property_is_never_named_for_another_network(saved, motzkin, monkeypatch):
+def test_a_property_is_never_named_for_another_network(saved, monkeypatch):
     monkeypatch.chdir(saved.parent)
-    Path("other.onnx").write_bytes(motzkin().read_bytes())
+    Path("other.onnx").write_bytes(SAMPLE.read_bytes())
 
     def names(path, claim="xn <= x + 2", **options):
         query = to_vnnlib("m.onnx", path, [claim] if claim else [], **options)
@@ -164,7 +166,7 @@ def test_a_property_is_never_named_for_another_network(saved, motzkin, monkeypat
     assert names("q.vnnlib") == names("q.vnnlib", "xn <= 2") == ("q.onnx", "q.vnnlib")
     assert names("other.vnnlib", "xn <= 2") == ("other.query.onnx", "other.query.vnnlib")
     assert names("box.vnnlib", None, domain="x=0:1") == ("box.query.onnx", "box.query.vnnlib")
-    assert Path("other.onnx").read_bytes() == motzkin().read_bytes()
+    assert Path("other.onnx").read_bytes() == SAMPLE.read_bytes()
     Path("m.query.onnx").write_text("the user's")
     with pytest.raises(InputError, match="not from an earlier export"):
         names("m.vnnlib")
@@ -191,7 +193,7 @@ def test_the_vnnlib_package_reads_version_2(saved):
 
     query = to_vnnlib(saved, saved.with_suffix(".vnnlib"), ["xn >= -0.5", "yn < x"], version="2.0")
     (case,) = vnnlib.compat.transform(vnnlib.parse_query_string(query.property.read_text()))
-    np.testing.assert_allclose(case.input_box, [[0, 1], [0, 1]])
+    np.testing.assert_allclose(case.input_box, [(float(x.port.lo), float(x.port.hi)) for x in query.inputs])
     floor, ceiling = (pytest.approx(float(condition.threshold)) for condition in query.conditions)
     found = [(part.coeff_matrix, part.rhs) for part in case.output_constraints]
     assert (found[0], found[1][0], -found[1][1][0]) == (([[0, 0, 1, 0]], [floor]), [[0, 0, 0, -1]], ceiling)

@@ -48,3 +48,5 @@ UNITS = [
     Units("2e11", "100", shift="1e9"),
     Units("-1", "2", rel_eps=1e-8),
 ]
+# Tiny, huge and far from the origin. Solvers and verifiers are given all the rest too.
+FEW_UNITS = UNITS[0], UNITS[3], UNITS[5]

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +24,27 @@ from polyrelu_runtime.proof.arithmetic import TINY, ULP, UP, Floats, Indices
 
 from .values import Forms, Symbols, Values, diagonal
 
-# What the finished network's values reach. Smaller ones drown in Marabou's tolerance, which gives a false
-# `sat`. On larger ones its rounding passes that tolerance, which gives a false `unsat`.
-SPAN, SPAN_FOR_REFUTING = 2, 64
 # Marabou divides by weights, and one much smaller than this can magnify its rounding into a false `unsat`.
 NEGLIGIBLE = 2.0**-18
 LARGEST_WEIGHT = 2.0**18  # after scaling, even in a sum whose terms all but cancel
 MOST_ROUNDING = 1 / 8  # of a neuron's scale
+
+
+class Scaling(NamedTuple):
+    """The sizes of a finished network's numbers. Each is a power of two, so that it adds no rounding.
+
+    Marabou's tolerances are absolute. Small values drown in them, which gives a false `sat`. On large ones
+    its own rounding passes them, which gives a false `unsat`.
+    """
+
+    span: Fraction  # what inputs and neurons reach
+    output_span: Fraction
+    sliver: float  # a ReLU that passes zero by less than this share of its range is taken not to switch
+
+
+FOR_PROVING = Scaling(Fraction(2), Fraction(2), 2.0**-18)
+FOR_REFUTING = FOR_PROVING._replace(span=Fraction(64))
+FOR_LOOPS = Scaling(Fraction(1, 8), Fraction(1, 8), 2.0**-13)  # each step magnifies Marabou's rounding
 
 
 class Port(NamedTuple):
@@ -46,8 +60,8 @@ class Port(NamedTuple):
 class Assembly:
     """Until `finish`, inputs and neurons lie in [0, 1], and a neuron may read any that came before it."""
 
-    def __init__(self, refute: bool) -> None:
-        self._span = SPAN_FOR_REFUTING if refute else SPAN  # of inputs and neurons; outputs always have SPAN
+    def __init__(self, scaling: Scaling) -> None:
+        self._span, self._output_span, self._sliver = scaling
         self._symbols, self._count = Symbols(), 0  # inputs and neurons are numbered together
         self._inputs: list[int] = []
         self._layers: list[tuple[int, Forms]] = []  # the number of each one's first neuron, and its sums
@@ -76,7 +90,7 @@ class Assembly:
     def relu(self, values: Values) -> Values:
         """Only a ReLU that can switch is kept. Where none can, no layer is made."""
         sliver = np.maximum(np.minimum(-values.lo, values.hi), 0)
-        switches = (sliver > NEGLIGIBLE * (values.hi - values.lo)) & (values.form.radius() > 0)
+        switches = (sliver > self._sliver * (values.hi - values.lo)) & (values.form.radius() > 0)
         on = ~switches & (values.hi > -values.lo)
         passed = replace(values, form=values.form.mapped(diagonal(on | switches)))
         form, rounding = self._layer(passed, switches) if switches.any() else (passed.form, 0.0)
@@ -93,15 +107,17 @@ class Assembly:
         lo, hi = _reach(values)
         rows, scale, rounding = _scaled(values.form, lo, hi)
         self._outputs.append(rows)
-        ports = zip(
-            *(map(Fraction, part) for part in (lo, scale, values.drift.radius(), rounding)), strict=True
-        )
-        return [Port(at, size / SPAN, Fraction(0), Fraction(SPAN), a + b) for at, size, a, b in ports]
+        span, parts = self._output_span, (lo, scale, values.drift.radius(), rounding)
+        return [
+            Port(offset, size / span, Fraction(0), span, drift + moved)
+            for offset, size, drift, moved in zip(*(map(Fraction, part) for part in parts), strict=True)
+        ]
 
     def finish(self) -> Network:
         """Plain layers. Whatever is read later is carried by a ReLU of weight 1, which changes nothing."""
         weight, bias = Forms.stack(self._outputs)
-        plan = [(np.arange(0), Forms(weight * (SPAN / self._span), bias * (SPAN / self._span)))]
+        span, gain = float(self._span), float(self._output_span / self._span)
+        plan = [(np.arange(0), Forms(gain * weight, gain * bias))]
         for first, sums in reversed(self._layers):
             wanted = np.unique(plan[-1][1].weight.indices)
             made = (first <= wanted) & (wanted < first + len(sums.bias))
@@ -112,14 +128,14 @@ class Assembly:
         layers, before = [], np.array(self._inputs)
         for neurons, sums in reversed(plan):
             weight = sums.over(self._count)[:, before].astype(np.float32)
-            layers.append(Layer(weight.sorted_indices(), (self._span * sums.bias).astype(np.float32)))
+            layers.append(Layer(weight.sorted_indices(), (span * sums.bias).astype(np.float32)))
             before = neurons
         return Network(tuple(layers))
 
     def _input(self, lo: Fraction, hi: Fraction) -> Port:
         if lo == hi:
             return Port(lo, Fraction(1), Fraction(0), Fraction(0))
-        return Port(lo, (hi - lo) / self._span, Fraction(0), Fraction(self._span))
+        return Port(lo, (hi - lo) / self._span, Fraction(0), self._span)
 
     def _plus_inputs(self, forms: Forms, weights: Floats) -> Forms:
         first, self._count = self._count, self._count + len(weights)
@@ -159,14 +175,18 @@ def _scaled(form: Forms, offset: Floats, top: Floats) -> tuple[Forms, Floats, Fl
     scale = scale_for((top - offset) / (1 - MOST_ROUNDING))
     exact = Forms(diagonal(1 / scale) @ form.weight, (form.bias - offset) / scale)
     weight = exact.weight.copy()
-    weight.data = _float32(weight.data, NEGLIGIBLE)
+    weight.data[abs(weight.data) < NEGLIGIBLE] = 0
     weight.eliminate_zeros()
-    rounded = Forms(weight, _float32(exact.bias, ULP))
-    moved = Forms(exact.weight - rounded.weight, exact.bias - rounded.bias).size() + ULP * exact.size() + TINY
+    # A dropped term lies between 0 and its weight: a half of it, give or take the other half.
+    halves = (exact.weight - weight) / 2
+    kept = Forms(weight, exact.bias + halves.sum(1))
+    rounded = Forms(_float32(weight), _float32(np.where(abs(kept.bias) < ULP, 0, kept.bias)))
+    moved = Forms(kept.weight - rounded.weight, kept.bias - rounded.bias).size() + abs(halves).sum(1)
+    moved += 2 * ULP * exact.size() + TINY
     if not np.all(moved <= MOST_ROUNDING):
         raise UnmetError("a sum in the network has too many small terms for float32, which verifiers read")
     return rounded, scale, scale * moved * UP
 
 
-def _float32(numbers: Floats, least: float) -> Floats:
-    return np.where(abs(numbers) < least, 0, numbers).astype(np.float32).astype(float)
+def _float32(numbers: Any) -> Any:
+    return numbers.astype(np.float32).astype(float)

@@ -81,9 +81,9 @@ def read_controller(source: ModelSource, plant: Statement) -> Controller:
         return Controller(problem, ReluGraph(problem.formula, count), None, *places)
     except NotLinearError as fault:
         raise InputError(
-            f"the controller uses {str(fault).title()}, and a verifier's network may hold only linear layers "
-            "and ReLUs; convert it with `polyrelu compile CONTROLLER.onnx --domain ...` on the state's box, "
-            "and give the result as the controller"
+            f"the controller uses {fault}, which a verifier's network cannot hold; convert it to ReLU layers "
+            "with `polyrelu compile CONTROLLER.onnx --domain ...`, on the state's box, and give the result "
+            "as the controller"
         ) from None
 
 

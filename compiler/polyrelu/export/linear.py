@@ -14,7 +14,7 @@ CONSTANT = -1  # its key among the terms
 
 
 class NotLinearError(ValueError):
-    """Its argument is the operation that a formula could not do without."""
+    """Its argument names what the formula uses that is not linear."""
 
 
 class Linear(dict[int, Fraction]):
@@ -42,7 +42,7 @@ class Linear(dict[int, Fraction]):
     def __mul__(self, other: Linear) -> Linear:
         form, factor = (self, other) if other.keys() <= {CONSTANT} else (other, self)
         if factor.keys() - {CONSTANT}:
-            raise NotLinearError("mul")
+            raise NotLinearError("a product of two variables")
         return Linear({k: weight * number for k, weight in form.items() for number in factor.values()})
 
 

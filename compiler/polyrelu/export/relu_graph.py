@@ -21,7 +21,10 @@ class ReluGraph:
 
         def call(op: str, *operands: Linear) -> Linear:
             if op not in MAXIMA:
-                raise NotLinearError(op)
+                varies = any(operand.keys() - {CONSTANT} for operand in operands)
+                raise NotLinearError(
+                    op.title() if varies else "irrational weights, as batch normalisation does"
+                )
             sign, left, right = map(Linear.constant, MAXIMA[op])
             floor, number = right * operands[-1], len(depths) - 1
             excess = left * operands[0] - floor

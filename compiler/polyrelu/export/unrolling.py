@@ -9,7 +9,7 @@ import numpy as np
 
 from polyrelu_runtime.function.problem import Box
 
-from .assembly import Assembly, Port
+from .assembly import FOR_LOOPS, FOR_PROVING, FOR_REFUTING, Assembly, Port
 from .claims import Claim, Terms
 from .controller import Controller
 from .linear import as_layer
@@ -23,7 +23,8 @@ class Unrolling:
 
     def __init__(self, loop: Loop, refute: bool) -> None:
         self.inputs, self.outputs, self.conditions = list[Quantity](), list[Quantity](), list[Condition]()
-        self._loop, self._assembly, self._refute = loop, Assembly(refute), refute
+        scaling = FOR_LOOPS if loop.steps > 1 else FOR_REFUTING if refute else FOR_PROVING
+        self._loop, self._assembly, self._refute = loop, Assembly(scaling), refute
         plant, states = loop.statement, loop.states
         self._sums, self._checks = _watched(loop)
         summing = as_layer(list(map(dict, self._sums)), len(plant.outputs) + len(plant.variables))

@@ -85,7 +85,7 @@ def _why_new_network(loop: Loop, file: ModelFile) -> str:
     lo, hi = (np.concatenate(ends) for ends in zip(sides, *loop.ranges, strict=True))
     weights = np.concatenate([weight.data for weight, _ in file.network.layers])
     in_range = np.all(hi - lo >= LEAST_RANGE) and np.all(np.maximum(-lo, hi) <= GREATEST_VALUE)
-    if not (in_range and np.all(abs(weights) >= NEGLIGIBLE) and min(plant.bound) >= 2 * MARGIN):
+    if not in_range or np.any(abs(weights) < NEGLIGIBLE) or min(plant.bound) < 2 * MARGIN:
         return "since the model's numbers are too small or too large for a verifier"
     return ""
 
