@@ -13,10 +13,10 @@ import numpy as np
 
 from ..errors import InputError, ProofError
 from ..function.exact import TooLargeError, afford
-from ..function.formula import Builder, Formula, pruned
+from ..function.formula import Builder, Formula
 from ..function.intervals import Interval, UndefinedError, enclose, fmpq, fraction
 from ..function.operations import on_arrays
-from ..function.problem import Problem
+from ..function.problem import Box
 from ..proof.arithmetic import ULP, UP, Floats, require
 from ..proof.table import tabulate
 from .system import Exact, Form, Pieces, System, combine
@@ -28,19 +28,18 @@ SAMPLES = 8 * MOST_PIECES  # from which the number of pieces is guessed
 
 
 def curve(
-    system: System, problem: Problem, k: int, bound: float, inputs: list[Form], way: int
+    system: System, formula: Formula, box: Box, bound: float, inputs: list[Form], way: int
 ) -> Form | None:
-    """Output k to within its bound, if it is a function of one input that few pieces can follow.
+    """The formula to within its bound, if it is a function of one input that few pieces can follow.
 
     It may also read too high if `way` is 1, and too low if that is -1.
     """
-    formula = pruned(problem.formula.nodes, [problem.formula.roots[k]])
     read = [int(node.value) for node in formula.nodes if node.op == "input"]
-    varying = [i for i in read if problem.box[i][0] < problem.box[i][1]]
+    varying = [i for i in read if box[i][0] < box[i][1]]
     if len(varying) != 1 or not bound:
         return None
     with suppress(TooLargeError, ProofError, InputError, UndefinedError):
-        scaled, level = _in_units(formula, problem, varying[0], Fraction(bound))
+        scaled, level = _in_units(formula, box, varying[0], Fraction(bound))
         afford(_guess_pieces(scaled) <= MOST_PIECES)
         corners, values = ([fmpq(each) for each in row] for row in _fit(*_corridor(scaled)).tolist())
         pieces = Pieces(system, inputs[varying[0]], corners, _firm(corners, values, way))
@@ -48,11 +47,11 @@ def curve(
     return None
 
 
-def _in_units(formula: Formula, problem: Problem, i: int, bound: Fraction) -> tuple[Formula, Fraction]:
+def _in_units(formula: Formula, box: Box, i: int, bound: Fraction) -> tuple[Formula, Fraction]:
     """(f - level)/bound as input i runs over [0, 1], and that level. Exact, so no box loses its digits."""
-    level = fraction(enclose(formula, [Interval.point(lo) for lo, _ in problem.box])[0].lo)
-    build, (start, stop) = Builder(), problem.box[i]
-    inputs = [build.const(lo) for lo, _ in problem.box]
+    level = fraction(enclose(formula, [Interval.point(lo) for lo, _ in box])[0].lo)
+    build, (start, stop) = Builder(), box[i]
+    inputs = [build.const(lo) for lo, _ in box]
     inputs[i] = build.add([inputs[i], build.scale(build.input(0), stop - start)])
     value = build.copy(formula, inputs)[formula.roots[0]]
     return build.finish([build.scale(build.add([value, build.const(-level)]), 1 / bound)]), level

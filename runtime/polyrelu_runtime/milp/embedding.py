@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from ..deploy.backends import require
 from ..errors import InputError, listing
 from .relations import Relation, formulate
-from .system import Kind
+from .system import FIRST_INPUT, SWITCH, Kind
 
 
 def embed(
@@ -38,18 +39,44 @@ def embed(
     milp = formulate(model, relation, guarantee, on is not None, off)
     given = _in_order(inputs, milp.statement.variables)
 
-    block.outputs = pyomo.Var(milp.statement.outputs)
+    columns: dict[int, Any] = {SWITCH: on}
+    known = [_digits_of(each, side, on) for each, side in zip(given, milp.statement.box, strict=True)]
+    for wanted, digits in zip(milp.digits, known, strict=True):
+        columns.update(zip(wanted, digits, strict=False))
+    kinds = {k: kind for k, kind in enumerate(milp.kinds, milp.first) if k not in columns}
     domains = {Kind.SHARE: pyomo.UnitInterval, Kind.BINARY: pyomo.Binary, Kind.FREE: pyomo.Reals}
-    block.inner = pyomo.Var(range(len(milp.kinds)), domain=lambda _, k: domains[milp.kinds[k]])
-    block.rows = pyomo.ConstraintList()
+    block.outputs = pyomo.Var(milp.statement.outputs)
+    block.inner = pyomo.Var(list(kinds), domain=lambda _, k: domains[kinds[k]])
     outputs = tuple(block.outputs.values())
-    columns = [1, on, *given, *outputs, *block.inner.values()]
+    columns.update([*enumerate([*given, *outputs], FIRST_INPUT), *block.inner.items()])
+    for wanted, digits in zip(milp.digits, known, strict=True):
+        digits += [columns[k] for k in wanted[len(digits) :]]
+
+    block.rows = pyomo.ConstraintList()
     for row in milp.constraints:
-        total = pyomo.quicksum(
-            weight * columns[k] for k, weight in zip(row.columns, row.weights, strict=True)
-        )
+        total = pyomo.quicksum(w * columns[k] for k, w in zip(row.columns, row.weights, strict=True))
         block.rows.add(total == row.side if row.equal else total >= row.side)
     return outputs
+
+
+def _digits_of(given: Any, side: tuple[Fraction, Fraction], on: Any) -> list[Any]:
+    """The binary digits that earlier blocks have made for a variable, with this range and this switch.
+
+    Each block has all the rows that define them, so sharing them changes nothing but the solver's speed.
+    """
+    if not (
+        hasattr(given, "is_variable_type") and given.is_variable_type() and given.parent_block() is not None
+    ):
+        return []
+    home = given.parent_block()
+    if not hasattr(home, "_polyrelu_digits"):
+        home._polyrelu_digits = require("pyomo.environ", "pyomo").ComponentMap()
+    known: list[tuple[Any, Any, list[Any]]] = home._polyrelu_digits.setdefault(given, [])
+    for its_side, its_switch, digits in known:
+        if its_side == side and its_switch is on and all(digit.model() is given.model() for digit in digits):
+            return digits
+    known.append((side, on, []))
+    return known[-1][2]
 
 
 def _in_order(inputs: Any, names: tuple[str, ...]) -> list[Any]:

@@ -12,9 +12,8 @@ from ..file.container import read_bytes
 from ..file.statement import Statement
 from ..function.intervals import fmpq
 from ..proof import Proof, verify
-from .atoms import Atoms, symbols_read
-from .curves import curve
-from .envelope import Envelope
+from .outputs import Limit, limits
+from .products import Digits
 from .ranged import GREATEST_COEFFICIENT, LEAST_COEFFICIENT
 from .system import CONSTANT, FIRST_INPUT, SWITCH, Exact, Form, Kind, Row, System, combine
 
@@ -43,6 +42,7 @@ class Milp(NamedTuple):
     first: int
     kinds: list[Kind]
     constraints: list[Constraint]
+    digits: list[list[int]]  # by input: columns for the first binary digits of its place in the box
 
 
 def formulate(
@@ -91,35 +91,27 @@ def _ways(relation: Relation, outputs: tuple[str, ...]) -> tuple[int, ...]:
 def _formulated(proof: Proof, ways: tuple[int, ...], restrict: bool, zeroed: frozenset[str] | None) -> Milp:
     statement, first_output = proof.statement, FIRST_INPUT + len(proof.statement.variables)
     system = System(first_output + len(ways), switched=zeroed is not None)
-    inputs = [_input(system, statement, i, zeroed) for i in range(len(statement.variables))]
-    curves = [curve(system, proof.problem, k, statement.bound[k], inputs, way) for k, way in enumerate(ways)]
-    atoms = Atoms(system, proof.program, inputs, {k: way for k, way in enumerate(ways) if curves[k] is None})
-
-    for k, line in enumerate(curves):
-        sides, bound = [ways[k]] if ways[k] else [1, -1], fmpq(statement.bound[k])
-        # Each is within the bound of being on its side of the formula: below it for 1, and above it for -1.
-        estimates = [(side, atoms.output(k) if line is None else line) for side in sides]
-        if line is None and Kind.BINARY in system.kinds:
-            estimates += _planes(system, proof, k, sides, inputs)
-        _output(system, first_output + k, estimates, bound if restrict else -bound)
+    inputs = [Digits(system, _input(system, statement, i, zeroed)) for i in range(len(statement.variables))]
+    for k, found in enumerate(limits(system, proof, inputs, ways)):
+        _output(system, first_output + k, found, 2 * fmpq(statement.bound[k]) if restrict else 0)
     names = dict(enumerate([*statement.variables, *statement.outputs], FIRST_INPUT))
-    return Milp(
-        statement, system.first, system.kinds, [_rounded(row, names, system.first) for row in system.rows]
-    )
+    constraints = [_rounded(row, names, system.first) for row in system.rows]
+    digits = [[column for (column,) in each.digits] for each in inputs]
+    return Milp(statement, system.first, system.kinds, constraints, digits)
 
 
-def _output(system: System, column: int, estimates: list[tuple[int, Form]], margin: Exact) -> None:
-    """The output lies beyond each estimate, on its side, by the margin.
+def _output(system: System, column: int, found: list[Limit], margin: Exact) -> None:
+    """The output keeps each limit, by the margin.
 
     Only one row is in the user's units. With several, HiGHS can call an output near 1e12 infeasible.
     """
-    (unit,), first = system.unit, estimates[0][1]
+    (unit,), first = system.unit, found[0].form
     sizes = [abs(float(weight)) for each, weight in first.items() if each != unit]
     level, scale = first.get(unit, 0), fmpq(_power_of_two(max(sizes, default=1)))
     value = combine((level, system.unit), (scale, system.column(Kind.FREE)))
     system.equal({column: 1}, value)
-    for side, estimate in estimates:
-        system.at_least(combine((side, value), (-side, estimate)), combine((margin, system.unit)))
+    for side, limit in found:
+        system.at_least(combine((side, value), (-side, limit)), combine((margin, system.unit)))
 
 
 def _input(system: System, statement: Statement, i: int, zeroed: frozenset[str] | None) -> Form:
@@ -134,18 +126,6 @@ def _input(system: System, statement: Statement, i: int, zeroed: frozenset[str] 
     return place
 
 
-def _planes(
-    system: System, proof: Proof, k: int, sides: list[int], inputs: list[Form]
-) -> list[tuple[int, Form]]:
-    envelope, found = Envelope(proof.program, k, symbols_read(proof.program, [k])), []
-    for side, level, slopes in envelope.planes(sides):
-        tilts = [
-            (2 * fmpq(slope), inputs[i]) for slope, i in zip(slopes.tolist(), envelope.inputs, strict=True)
-        ]
-        found.append((side, combine((fmpq(level) - sum(tilt for tilt, _ in tilts) / 2, system.unit), *tilts)))
-    return found
-
-
 def _rounded(row: Row, names: dict[int, str], first: int) -> Constraint:
     """A solver's tolerance is absolute, and it drops tiny weights. So the row is scaled until the
     largest weight on its own columns is about 1, as far as the weight on an input or an output allows."""
@@ -154,10 +134,8 @@ def _rounded(row: Row, names: dict[int, str], first: int) -> Constraint:
     factor = 1 / _power_of_two(size)
     for column in names.keys() & weights.keys():
         factor = min(max(factor, LEAST_COEFFICIENT), GREATEST_COEFFICIENT)
-        if (
-            factor * size < LEAST_COEFFICIENT
-            or factor * max(map(abs, weights.values())) >= REFUSED_COEFFICIENT
-        ):
+        least, greatest = factor * size, factor * max(map(abs, weights.values()))
+        if least < LEAST_COEFFICIENT or greatest >= REFUSED_COEFFICIENT:
             raise UnmetError(f"a solver cannot hold the range of {names[column]}; compile it in other units")
     side = 0.0 - factor * weights.pop(CONSTANT, 0.0)
     return Constraint(list(weights), [factor * weight for weight in weights.values()], row.equal, side)

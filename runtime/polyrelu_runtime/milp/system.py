@@ -13,7 +13,7 @@ from ..function.intervals import fmpq
 Exact = Any  # flint.fmpq, or a whole number
 Form = dict[int, Exact]  # weights by column
 CONSTANT, SWITCH, FIRST_INPUT = range(3)  # of the columns. The outputs follow the inputs
-MOST_CHOICES = 64  # that get a binary each. More are told apart by the digits of their number
+MOST_CHOICES = 16  # runs of pieces that get a binary each. More are told apart by the digits of their number
 
 
 class Kind(Enum):
@@ -72,19 +72,20 @@ class System:
 
     def choice(self, count: int) -> list[Form]:
         """Forms of which one is `unit`, and the others zero."""
-        if count == 1:
-            return [self.unit]
-        if count == 2:
-            second = self.share(self.unit, Kind.BINARY)
-            return [combine((1, self.unit), (-1, second)), second]
-        options = [self.column(Kind.BINARY if count <= MOST_CHOICES else Kind.SHARE) for _ in range(count)]
+        if count > 2:
+            options = [self.column(Kind.BINARY) for _ in range(count)]
+            self.equal(added(options), self.unit)
+            return options
+        others = [self.share(self.unit, Kind.BINARY) for _ in range(count - 1)]
+        return [combine((1, self.unit), (-1, added(others))), *others]
+
+    def coded(self, options: Sequence[Form]) -> None:
+        """Makes one of these forms `unit` and the others zero, with a binary for each digit of its number."""
         self.equal(added(options), self.unit)
-        for bit in range((count - 1).bit_length() if count > MOST_CHOICES else 0):
+        for bit in range((len(options) - 1).bit_length()):
             # In a Gray code, neighbours differ in just one digit.
-            self.equal(
-                self.column(Kind.BINARY), added(z for k, z in enumerate(options) if (k ^ k >> 1) >> bit & 1)
-            )
-        return options
+            ones = (option for k, option in enumerate(options) if (k ^ k >> 1) >> bit & 1)
+            self.equal(self.column(Kind.BINARY), added(ones))
 
     def square(self, operand: Form, lo: Exact, hi: Exact, folds: int, exact: bool) -> Form:
         """The broken line through the operand's square at the ends of 2^folds equal pieces of [lo, hi].
@@ -109,23 +110,26 @@ class System:
 class Pieces:
     """An operand's place among some corners, from which any broken line on those corners can be read.
 
-    The corners in `firm`, by number, cut the pieces into runs, and binaries choose a run. Its pieces fill in
-    any order. So a line that bends upwards at all other corners may read too high, but never too low.
+    The corners in `firm`, by number, cut the pieces into runs, and binaries choose a run. Within it they may
+    mix. So a line that bends upwards at all other corners may read too high, but never too low.
     """
 
     def __init__(self, system: System, operand: Form, corners: Sequence[Exact], firm: Iterable[int]) -> None:
         self.unit, self.corners = system.unit, corners
-        starts = sorted({0, *firm})
-        self.runs = dict(zip(starts, system.choice(len(starts)), strict=True))
-        self.filled = [
-            system.share(self.runs[start])
-            for start, stop in pairwise([*starts, len(corners) - 1])
-            for _ in range(start, stop)
-        ]
+        runs = list(pairwise([*sorted({0, *firm}), len(corners) - 1]))
+        self.moves: list[tuple[Form, int, int]] = []  # how much of the way from one corner to another is gone
+        if len(runs) <= MOST_CHOICES:
+            for (start, stop), chosen in zip(runs, system.choice(len(runs)), strict=True):
+                self.moves += [
+                    (chosen, 0, start),
+                    *((system.share(chosen), k, k + 1) for k in range(start, stop)),
+                ]
+        else:
+            mixes = [{k: system.column() for k in range(start, stop + 1)} for start, stop in runs]
+            system.coded([added(mix.values()) for mix in mixes])
+            self.moves += [(weight, 0, k) for mix in mixes for k, weight in mix.items()]
         system.equal(operand, self.line(corners))
 
     def line(self, values: Sequence[Exact]) -> Form:
         """The broken line that has these values at the corners."""
-        starts = ((values[start] - values[0], chosen) for start, chosen in self.runs.items())
-        rises = (after - before for before, after in pairwise(values))
-        return combine((values[0], self.unit), *starts, *zip(rises, self.filled, strict=True))
+        return combine((values[0], self.unit), *((values[b] - values[a], gone) for gone, a, b in self.moves))
