@@ -29,7 +29,7 @@ def test_a_convex_relation_has_no_binaries(text):
 
 
 def test_only_the_corners_that_bend_the_wrong_way_have_binaries():
-    model = compiled("x^3", (-1, 1))
+    model = compiled("x^3", (-1, 1), eps=1e-2)
     assert binaries(model, ">=") == pytest.approx(binaries(model, "==") / 2, abs=2)
 
 
@@ -107,6 +107,39 @@ def test_inputs_come_in_order_or_by_name(problem, inputs):
     pyo.SolverFactory("appsi_highs").solve(problem)
     assert output is problem.net.outputs["f"]
     assert output.value == pytest.approx(0.25 * 0.75**2 - model.bound, abs=model.bound)
+
+
+@pytest.mark.ecosystem
+@pytest.mark.parametrize("change", ["nothing", "deactivate", "delete", "clone"])
+def test_products_share_a_variables_digits_and_no_block_rests_on_another(problem, change, tmp_path):
+    import pyomo.environ as pyo
+
+    def own_binaries(block):
+        return sum(variable.is_binary() for variable in block.inner.values())
+
+    problem.x.bounds, problem.y.bounds, problem.pair[3].bounds = (0.3, 0.3), (0.9, 0.9), (0.6, 0.6)
+    model, wider = compiled("x*y"), compiled("x*y", (0, 2))
+    milp.embed(problem.net, model, [problem.x, problem.y])
+    milp.embed(problem.many[0], model, [problem.x, problem.pair[3]])
+    milp.embed(problem.many[1], wider, [problem.x, problem.y])
+    milp.embed(problem.many[2], model, [problem.x, problem.y], on=problem.on)
+    shared, *apart = map(own_binaries, problem.many.values())
+    assert shared == own_binaries(problem.net) // 2 and apart == [own_binaries(problem.net)] * 2
+
+    if change == "deactivate":
+        problem.net.deactivate()
+    elif change == "delete":
+        problem.del_component("net")
+    elif change == "clone":
+        problem = problem.clone()
+    problem.later = pyo.Block()
+    milp.embed(problem.later, model, [problem.x, problem.y])
+    assert own_binaries(problem.later) == (apart[0] if change == "delete" else 0)
+    outputs = [block.outputs["f"] for block in (*problem.many.values(), problem.later)]
+    problem.objective = pyo.Objective(expr=sum(outputs))
+    problem.write(str(tmp_path / "m.lp"))
+    pyo.SolverFactory("appsi_highs").solve(problem)
+    assert [each.value for each in outputs] == pytest.approx([0.18, 0.27, 0.27, 0.27], abs=2 * wider.bound)
 
 
 @pytest.mark.ecosystem

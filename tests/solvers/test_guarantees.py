@@ -1,6 +1,8 @@
 """`milp.embed` keeps its guarantees, as the real HiGHS sees them."""
 
 import math
+import re
+import runpy
 from fractions import Fraction
 from functools import cache
 from itertools import cycle
@@ -10,6 +12,7 @@ from deploy.units import UNITS, compiled
 from support import ROOT
 
 import polyrelu
+from polyrelu_runtime import milp
 from polyrelu_runtime.milp import curves, relations, system
 
 from .extremes import CASES, Embedded, points
@@ -19,6 +22,7 @@ SAMPLES = ROOT / "tests/samples"
 MODELS = {
     "curve": ("120 + 310*p + 18*abs(sin(9*(p - 0.25)))", {"p": (0.25, 1)}),
     "turbine": ("q*h*(0.55 + 0.85*q - 0.62*q^2 + 0.1*h)", {"q": (0.2, 1), "h": (0.7, 1)}),
+    "products": ("pi*a*b - b*c + 2*c + a*k", {"a": (1, 2), "b": (-3, 0.1), "c": (0, 1), "k": (3, 3)}),
     "parts": ("v*cos(t) + max(v, t) + exp(t)", {"v": (0, 2), "t": (-1, 2)}),
 }
 
@@ -103,3 +107,30 @@ def test_the_block_keeps_the_inputs_in_the_box(switched):
     embedded = Embedded(model("turbine"), ">=", switched=switched)
     for outside in ([0, 0], [0.19, 0.8], [1.01, 0.8], [0.5, 0.69], [0.5, 1.01]):
         assert embedded.extremes(outside) is None
+
+
+def test_the_example_brackets_what_scip_finds_for_the_formulas_themselves(monkeypatch, capsys, tmp_path):
+    import pyomo.environ as pyo
+    import pyscipopt
+
+    example = runpy.run_path(ROOT / "examples/schedule_units.py", run_name="__main__")
+    lower, upper = map(float, re.search(r"in \[(\d+), (\d+)\]", capsys.readouterr().out).groups())
+
+    def nonlinear(block, text, inputs, relation, guarantee, on, off=None):
+        block.y, block.rows = pyo.Var(), pyo.ConstraintList()
+        names = inputs if off else {"load": inputs[0]}
+        value = on * eval(text.partition("=")[2].replace("^", "**"), dict(names))
+        block.rows.add(block.y >= value if relation == ">=" else block.y <= value)
+        for name, variable in names.items():
+            lo, unit = {"load": (0.25, on), "flow": (0.3, on), "head": (0.7, 1)}[name]
+            block.rows.add(variable >= lo * unit)
+            block.rows.add(variable <= unit)
+        return (block.y,)
+
+    monkeypatch.setattr(milp, "embed", nonlinear)
+    example["schedule"](example["FUEL"], example["TURBINE"], None).write(path := str(tmp_path / "true.nl"))
+    solver = pyscipopt.Model()
+    solver.readProblem(path)
+    solver.setParam("limits/gap", 1e-5)
+    solver.optimize()
+    assert lower <= solver.getDualbound() <= solver.getPrimalbound() <= upper <= 1.002 * lower
