@@ -121,7 +121,7 @@ def loops(folder, steps=10):
 
 
 def false(folder, trials=100):
-    """Marabou's answers to claims that the true loop breaks by 1e-9, from random initial sets."""
+    """Marabou's answers to claims that the true loop breaks by 1e-9, and how many the export notes."""
     rng = np.random.default_rng(0)
     for name, (text, box, start, law, _) in LOOPS.items():
         plant, answers = polyrelu.compile(text, domain=box, eps=1e-3).to_bytes(), Counter()
@@ -139,7 +139,7 @@ def false(folder, trials=100):
             query = to_vnnlib(
                 plant, folder / "loop.vnnlib", f"{list(start)[k]}n >= {least + 1e-9}", **options
             )
-            answers[marabou(query, seconds=10)[0]] += 1
+            answers.update([marabou(query, seconds=10)[0], "noted" if query.notes else "not noted"])
         print(f"{name}: {dict(answers)}", flush=True)
 
 

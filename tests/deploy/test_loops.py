@@ -152,6 +152,15 @@ def test_the_network_can_follow_any_path_that_the_bounds_allow(name, tmp_path):
     assert all(quantity.port.error < 0.002 for quantity in query.outputs)
 
 
+@pytest.mark.parametrize("name", ["compiled", "van der pol"])
+def test_the_export_itself_notices_a_claim_that_fails_by_a_hair(name, tmp_path):
+    case = CASES[name]
+    second, least = f"{list(case.start)[1]}n", case.paths()[1:4, 1].min()
+    assert not case.ask(tmp_path, f"{second} >= {least - 0.02}", steps=3).notes
+    (note,) = case.ask(tmp_path, f"{second} >= {least + 1e-9}", steps=3).notes
+    assert re.match(f"'{second} >= .* at step 3 for .* must answer sat", note)
+
+
 def test_each_step_must_keep_the_claims_and_every_box(tmp_path):
     query = CASES["compiled"].ask(tmp_path, "thn - th <= 0.1", controller=cubic_law(om=(-1, 3)), steps=2)
     conditions = [

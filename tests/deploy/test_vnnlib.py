@@ -138,7 +138,7 @@ def test_a_new_network_is_well_scaled_and_within_its_error_of_the_formula(units,
 def test_a_file_that_verifiers_cannot_read_gets_a_new_network(options, command, tmp_path):
     path = tmp_path / "m.onnx"
     polyrelu.compile("x^2 - y", eps=0.01, domain=(-2, 2), effort=0, **options).save(path)
-    status, text = command("export", path, "--to", "vnnlib", "--claim", "f >= 0", "--json")
+    status, text = command("export", path, "--to", "vnnlib", "--claim", "f >= -3", "--json")
     data = json.loads(text)
     assert (status, data["network"]) == (0, str(path.with_suffix(".query.onnx")))
     assert data["property"] == str(path.with_suffix(".query.vnnlib"))

@@ -13,6 +13,7 @@ import numpy as np
 from polyrelu_runtime.errors import InputError, UnmetError, listing
 from polyrelu_runtime.file.container import MAX_FILE_BYTES, ModelSource, read_bytes
 from polyrelu_runtime.file.modelfile import ModelFile, read
+from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.files import PathLike, is_stdout
 from polyrelu_runtime.proof import verify
 
@@ -23,6 +24,7 @@ from .loop import Loop, read_loop
 from .query import MARGIN, Condition, Quantity, Query
 from .unrolling import Unrolling
 from .vnnlib import property_text
+from .witness import known_failures
 from .writing import write
 
 # Of any input, neuron or output in a file that serves as it is. Past these, Marabou goes wrong now and then.
@@ -98,7 +100,7 @@ def _on_own_file(loop: Loop, model: Path, path: Path, refute: bool) -> Query:
     outputs = tuple(Quantity(name, 1, Port(*unscaled, *map(Fraction, numbers))) for name, *numbers in ends)
     places = ((claim, claim.terms[0][0]) for claim in loop.claims)
     conditions = tuple(Condition.of(claim, k, outputs[k], refute) for claim, k in places)
-    return Query(model, path, inputs, outputs, conditions)
+    return _with_notes(Query(model, path, inputs, outputs, conditions), loop, loop.network)
 
 
 def _on_new_network(loop: Loop, model: Path | None, path: Path, refute: bool) -> tuple[Query, bytes]:
@@ -106,15 +108,21 @@ def _on_new_network(loop: Loop, model: Path | None, path: Path, refute: bool) ->
     made = Unrolling(loop, refute)
     _require_room(dense_bytes(made.network))
     path = pairing.name_beside_new_network(path, model, len(made.outputs) == len(loop.statement.outputs))
-    notes = []
+    query = Query(
+        pairing.partner(path), path, tuple(made.inputs), tuple(made.outputs), tuple(made.conditions)
+    )
+    network = serialise(made.network, {pairing.QUERY_KEY: "1"}, layout="mlp")
+    return _with_notes(query, loop, made.network), network
+
+
+def _with_notes(query: Query, loop: Loop, network: Network) -> Query:
+    notes = known_failures(query, network, loop.statement.variables)
     if loop.controller and (saturated := loop.controller.saturated(loop.statement)):
         notes.append(
             f"the controller saturates {listing(saturated)} at the very edge of the plant's box, where "
             "it can never be proven inside; widen the box a little, and compile the plant again"
         )
-    parts = tuple(made.inputs), tuple(made.outputs), tuple(made.conditions), tuple(notes)
-    network = serialise(made.network, {pairing.QUERY_KEY: "1"}, layout="mlp")
-    return Query(pairing.partner(path), path, *parts), network
+    return replace(query, notes=tuple(notes))
 
 
 def _require_room(size: int) -> None:
