@@ -74,7 +74,7 @@ def convert(folder, *cases):
     print("| Source | Its parameters | Nonzeros | Neurons | `compile` | `verify` |")
     print("| --- " + "| ---: " * 5 + "|")
     source, result = folder / "net.onnx", folder / "relu.onnx"
-    for case in cases or ("tanh:64", "tanh:210", "relu:64", "relu:210"):
+    for case in cases or ("relu:64", "tanh:64", "tanh:210"):
         activation, width = case.split(":")
         model, parameters = network(activation, (4, int(width), int(width), 2))
         onnx.save(model, source)
