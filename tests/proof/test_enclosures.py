@@ -32,6 +32,25 @@ def test_branch_and_bound_is_above_the_maximum_however_soon_it_stops(seed):
     assert maximum(*rows, 1e-3, 1e7, reserve=Reserve(-1)) == plain_bound(*rows)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_side_on_which_every_row_is_linear_is_settled_at_its_ends(seed):
+    signed, *unsigned = tables = np.random.default_rng(seed).normal(size=(1 + seed % 3, *[2] * 5))
+    corners = [
+        [
+            sum(Fraction(row[at]) * np.prod(np.power(corner, at)).item() for at in np.ndindex(row.shape))
+            for row in tables
+        ]
+        for corner in product((-1, 1), repeat=5)
+    ]
+    worst = max(first + sum(map(abs, others)) for first, *others in corners)
+    assert worst <= maximum(series(signed), list(map(series, unsigned)), 1e-9, 2e4) <= worst + 1e-8
+
+
+def test_one_row_that_bends_keeps_a_side_from_being_settled_at_its_ends():
+    """0.1x + |1 - T2(x)| is 0.1 at the better end, and past 2 near the middle."""
+    assert 2 < maximum({((0, 1),): 0.1}, [{(): 1.0, ((0, 2),): -1.0}], 1e-4, 1e6) < 2.01
+
+
 def test_the_change_of_basis_is_exact():
     allowance = Allowance(1e7, ring(2))
     x, y = allowance.context.gens()

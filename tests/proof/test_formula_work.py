@@ -11,7 +11,7 @@ from proof.support import CARRIER, TOO_MUCH, knot, lane, rejected, scheduled, wi
 from polyrelu_runtime import InputError, verify
 from polyrelu_runtime.file.certificate import CLAIM, LINK, PART
 from polyrelu_runtime.function import domain
-from polyrelu_runtime.function.formula import Builder
+from polyrelu_runtime.function.formula import Builder, Formula
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import curve, expansion, table, walk
 
@@ -108,6 +108,12 @@ def test_a_part_has_no_more_operands_than_a_formula_has_variables():
     draft.formula = draft.schedule = build.finish([total := build.add(operands)])
     draft.parts = np.array([(total, operand, 1.0) for operand in operands], PART)
     rejected(draft, TOO_MUCH)
+
+
+def test_a_long_constant_sum_is_looked_through_once_however_often_it_is_named():
+    """Looking through it each time would take many minutes."""
+    nodes = [["pi"], ["add", *[0] * 100_000], *[["add", 1]] * 100_000]
+    assert len(Formula.from_json({"nodes": nodes, "roots": [100_001]}, 1).nodes) == 2
 
 
 def test_claims_are_few():

@@ -95,6 +95,10 @@ def test_the_greatest_value_over_a_range_of_cells(cells):
         assert found == values[first : max(int(np.ceil(b)), first + 1)].max()
 
 
+def chebyshev(n, x):
+    return " + ".join(f"{c}*{x}**{k}" for k, c in enumerate(flint.fmpz_poly.chebyshev_t(n).coeffs()))
+
+
 ONE_OPERAND = [op for op, row in OPERATIONS.items() if row.arity == 1]
 CURVES = [
     *((f"{op}(x)", (0.05, 1)) for op in ONE_OPERAND),
@@ -107,6 +111,9 @@ CURVES = [
     ("sqrt(relu(x)) + cbrt(relu(x - 0.5))", (-1, 1)),
     ("exp(max(x, relu(x)) + abs(x - x) + min(x, x + 1e-3) + max(x, x + 1e-3))", (-1, 1)),
     ("tanh(300*x) + x**12", (-1, 1)),
+    pytest.param(chebyshev(60, "x"), (-0.9, 1), id="T60"),
+    pytest.param(chebyshev(20, "(x - 1000)"), (999, 1001), id="T20 far from zero"),
+    ("x*x/3 - x/7 + 1e-320", (0, 1e-160)),
     ("sin(x)", (1e15, 1e15 + 3)),
     ("1e-310*exp(x*1e300)", (0, 1e-300)),
 ]
@@ -126,6 +133,13 @@ def test_a_table_holds_its_function(text, side, slack):
         for point, near, rest, a, b in zip(points, at(model, s), model.rest, least, most, strict=True):
             value = value_of(formula, [point])
             assert abs(value - real(near)) <= rest and a <= value <= b
+
+
+def test_a_dense_polynomial_takes_few_cells_and_its_higher_terms_are_its_remainder():
+    formula = problem(chebyshev(60, "x"), x=(-1, 1)).formula
+    assert len(tabulate(formula, -1.0, 1.0, 1e-6).ends) < 200
+    whole = tabulate(problem("x + " + "*".join("x" * 10) + "/4", x=(-1, 1)).formula, -1.0, 1.0, 1.0).model
+    assert whole.terms[:, 0].tolist() == [0, 1, *[0] * 7] and 0.25 <= whole.rest[0] < 0.2501
 
 
 def test_a_table_needs_whole_series(monkeypatch):

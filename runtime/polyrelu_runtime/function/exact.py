@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from math import comb, prod
@@ -119,6 +119,7 @@ class Allowance:
     def __init__(self, work: float, context: Any) -> None:
         self.left, self.context, self.room = work, context, MOST_BYTES
         self.term: float = 1 + context.nvars() / 64  # a term stores an exponent for every variable
+        self.bits = 0  # of the longest coefficient of any output that was expanded
 
     def spend(self, terms: float) -> None:
         self.left -= terms * self.term
@@ -141,6 +142,13 @@ class Allowance:
         self.spend((len(a) + len(b)) / 4)
         return a + b
 
+    def subtract(self, a: MPoly, b: MPoly) -> MPoly:
+        """Of formulas that were expanded here. A long number in one lengthens every term of the other."""
+        terms = len(a) + len(b)
+        afford(terms * self.bits / 8 <= MOST_BYTES)
+        self.spend(terms * (self.bits // 4096) ** 2)
+        return self.add(a, -b)
+
     def expand(
         self, formula: Formula, inputs: Sequence[MPoly], call: Callable[..., MPoly] = no_call
     ) -> list[MPoly]:
@@ -157,6 +165,7 @@ class Allowance:
             lambda number: held(self.context.constant(fmpq(number))),
             lambda op, *operands: held(call(op, *(operand.value for operand in operands))),
         )
+        self.bits = max([self.bits, *(_bits(root.scale, root.denominator) for root in roots)])
         return [root.value for root in roots]
 
 
@@ -206,7 +215,7 @@ def unit_inputs(box: Box, context: Any) -> list[MPoly]:
     return [context.gen(i) * fmpq((hi - lo) / 2) + fmpq((hi + lo) / 2) for i, (lo, hi) in enumerate(box)]
 
 
-def differences(a: Formula, b: Formula, inputs: int, work: float) -> list[MPoly]:
+def differences(a: Formula, b: Formula, inputs: int, work: float) -> Iterator[MPoly]:
     """Each output's a - b, expanded, with each distinct call of a function as one more variable.
 
     Where that is zero, the two are equal wherever both are defined.
@@ -223,4 +232,6 @@ def differences(a: Formula, b: Formula, inputs: int, work: float) -> list[MPoly]
         return variables[inputs + known.setdefault((op, *texts), len(known))]
 
     left, right = (allowance.expand(formula, variables[:inputs], call) for formula in (a, b))
-    return [allowance.add(p, -q) for p, q in zip(left, right, strict=True)]
+    return map(
+        allowance.subtract, left, right
+    )  # one at a time, since many outputs may share a long expansion

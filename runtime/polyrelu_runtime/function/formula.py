@@ -32,8 +32,9 @@ class Node(NamedTuple):
 
     @property
     def operations(self) -> int:
-        """A long sum counts as its additions."""
-        return max(len(self.args) - 1, 1)
+        """A long sum counts as its additions, and a long number as the work of reducing it."""
+        bits = max(self.value.numerator.bit_length(), self.value.denominator.bit_length())
+        return max(len(self.args) - 1, 1) + (bits // 4096) ** 2
 
     def evaluate(
         self,
@@ -152,7 +153,7 @@ class Formula:
                     made.append(build.call(op, *map(earlier, args)))
                 case _:
                     raise InputError(f"node {len(made)} of the formula is malformed")
-            if not build.degrees[made[-1]]:
+            if not build.degrees[made[-1]] and made[-1] not in factors:
                 count_factors(made[-1])
         return build.finish(map(earlier, data["roots"]))
 

@@ -43,9 +43,12 @@ def to_chebyshev(monomials: Terms, allowance: Allowance) -> Terms:
     for value in monomials.values():
         common = common.lcm(value.q)
     common <<= max((sum(n for _, n in key) for key in monomials), default=0)
-    whole = {key: int(value.p * (common // value.q)) for key, value in monomials.items()}
-    long = ((key, bits // 2048) for key, value in whole.items() if (bits := value.bit_length()) > 4096)
+    lengths = (
+        common.bit_length() + value.p.bit_length() - value.q.bit_length() for value in monomials.values()
+    )
+    long = ((key, bits // 2048) for key, bits in zip(monomials, lengths, strict=True) if bits > 4096)
     allowance.spend(STEP * sum(length**2 * prod(n // 2 + 1 for _, n in key) for key, length in long))
+    whole = {key: int(value.p * (common // value.q)) for key, value in monomials.items()}
     series = _change_basis(whole, _power_in_chebyshev, allowance, halved=True)
     return {key: flint.fmpq(value, common) for key, value in series.items()}
 

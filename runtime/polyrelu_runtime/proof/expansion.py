@@ -48,7 +48,8 @@ def bound_by_expansion(
     for k, (target, wanted) in enumerate(zip(targets, slacks, strict=True)):
         row = program.atoms + k
         slack = max(wanted, float(program.noise[row]) / 20) / patience
-        lo, hi = ideal.bounder.span(terms_of(ideal.value(row) - target, ideal.allowance), slack)
+        miss = ideal.allowance.subtract(ideal.value(row), target)
+        lo, hi = ideal.bounder.span(terms_of(miss, ideal.allowance), slack)
         bounds.append((max(-lo, hi) * UP, ideal.drift(row, slack)))
     return bounds
 

@@ -27,6 +27,7 @@ from .walk import Row, Value, Walk
 EXPANSION_WORK = 4e8
 FEW_INPUTS = 2  # up to here, a polynomial's terms are few for its degree, wherever its origin is
 BASIS_WORK = 3e7
+SUMMING = 12  # the work of adding up one term's size
 
 
 def bound_by_schedule(
@@ -112,7 +113,7 @@ def _require_defined(formula: Formula, box: Box, name: str) -> None:
 
 
 @lru_cache(4)
-def distance(formula: Formula, schedule: Formula, box: Box) -> list[Any]:
+def distance(formula: Formula, schedule: Formula, box: Box) -> tuple[Any, ...]:
     """For each output, an exact bound on |formula - schedule|, where the schedule is defined.
 
     For two polynomials it is the sum of the sizes of their difference's terms, in a basis that stays
@@ -121,25 +122,25 @@ def distance(formula: Formula, schedule: Formula, box: Box) -> list[Any]:
     if not formula.is_rational:
         _require_defined(formula, box, "rewritten formula")
     if formula == schedule or _written_alike(formula, schedule):
-        return [fmpq(0)] * len(schedule.roots)
+        return (fmpq(0),) * len(schedule.roots)
     if not (formula.is_rational and schedule.is_rational):
         gaps = differences(formula, schedule, len(box), EXPANSION_WORK)
         require(all(gap.is_zero() for gap in gaps), "the schedule is not the formula")
-        return [fmpq(0)] * len(gaps)
+        return (fmpq(0),) * len(schedule.roots)
     context = ring(len(box))
 
-    def sizes(inputs: Sequence[MPoly], work: float) -> list[Any]:
+    def sizes(inputs: Sequence[MPoly], work: float) -> tuple[Any, ...]:
         """The inputs must cover the box as the ring's variables range over [-1, 1]."""
         allowance, spare = Allowance(work, context), Allowance(BASIS_WORK, context)
         wanted, got = (allowance.expand(p, inputs) for p in (formula, schedule))
         found = []
         for p, q in zip(wanted, got, strict=True):
-            allowance.spend(4 * len(difference := allowance.add(p, -q)))
+            allowance.spend(SUMMING * len(difference := allowance.subtract(p, q)))
             found.append(sum(map(abs, difference.coeffs()), fmpq(0)))
             with suppress(TooLargeError):  # never a larger sum, and at a high degree a far smaller one
                 series = to_chebyshev(terms_of(difference, spare), spare)
                 found[-1] = sum(map(abs, series.values()), fmpq(0))
-        return found
+        return tuple(found)
 
     if any(lo + hi for lo, hi in box):
         with suppress(TooLargeError):  # tighter, but moving the origin can multiply the terms

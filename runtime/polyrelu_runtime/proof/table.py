@@ -12,7 +12,7 @@ import flint
 import numpy as np
 
 from ..function.exact import afford
-from ..function.formula import Builder, Formula
+from ..function.formula import Formula
 from ..function.intervals import PRECISION, Interval, UndefinedError, enclose, fmpq
 from ..function.operations import OPERATIONS, KinkError
 from .arithmetic import TINY, ULP, UP, Floats, require
@@ -20,7 +20,9 @@ from .chebyshev import HIGHEST_DEGREE
 from .taylor import DEGREE, Model, greatest
 
 WORK = 1_500_000  # cells times operations, for one table
-ROUGH_WORK = 5  # times as slow as a cell that has a series
+ROUGH_WORK = 4  # for each operation, that a cell takes besides if it has no series
+BYTES_PER_WORK = 1000  # of the coefficients that are made while a polynomial is expanded
+SLOW_DEGREE = 600  # at which moving a polynomial to a cell takes twice as long for each term
 FINE_CELLS = 256  # over the whole range, from which the ranges of its parts are read
 Cell = tuple[list[float], float]  # a series, and a bound on its remainder
 
@@ -56,15 +58,16 @@ class Table(NamedTuple):
 def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     """Halves cells until each remainder is within `slack`, or as small as float64 allows."""
     require(lo < hi, "a curve's operand does not vary")
-    pending, ends, rows, rests, work = [(lo, hi)], [lo], [], [], 0
-    degree = _dense_degree(formula)
-    with flint.ctx.workprec(PRECISION + 3 * degree):  # its powers cancel
+    pending, ends, rows, rests = [(lo, hi)], [lo], [], []
+    degree, work = _expansion(formula)
+    cell_work = 10 + (degree + degree**3 // SLOW_DEGREE**2 if degree else formula.operations)
+    with flint.ctx.workprec(_precision(degree)):
         taylor = _shifter(formula, lo, hi) if degree else partial(_taylor, formula)
         while pending:
             a, b = pending.pop()
             smooth = taylor(a, b)
             terms, rest = smooth or _rough(formula, a, b)
-            work += (formula.operations + 10) * (1 if smooth else ROUGH_WORK)
+            work += cell_work + (0 if smooth else ROUGH_WORK * (formula.operations + 10))
             afford(work <= WORK)
             rounding, middle = ULP * fsum(map(abs, terms)), a / 2 + b / 2
             if rest > slack + rounding and a < middle < b:
@@ -77,11 +80,26 @@ def tabulate(formula: Formula, lo: float, hi: float, slack: float) -> Table:
     return Table(np.array(ends), Model(np.array(rows).T, np.array(rests)), work)
 
 
-def _dense_degree(formula: Formula) -> int:
-    """That of a polynomial that is written with about as many terms; 0 for any other formula."""
-    build = Builder()
-    degree = build.degrees[build.copy(formula)[formula.roots[0]]]
-    return degree if formula.is_rational and degree <= min(formula.operations, HIGHEST_DEGREE) else 0
+def _precision(degree: int) -> int:
+    return PRECISION + 3 * degree  # an expanded polynomial's powers cancel
+
+
+def _expansion(formula: Formula) -> tuple[int, int]:
+    """The degree and the work of expanding, for a polynomial that is written with about as many terms.
+
+    Both are 0 for any other formula, and where expanding would take too much of a table's work.
+    """
+    if not formula.is_rational:
+        return 0, 0
+    degrees, coefficients = list[int](), 0  # as written, since a factor of zero saves no work
+    for node in formula.nodes:
+        read = [degrees[a] for a in node.args]
+        degrees.append(sum(read) if node.op == "mul" else max(read, default=int(node.op == "input")))
+        coefficients += sum(read) + node.operations
+    degree = max(degrees)
+    work = coefficients * (64 + _precision(degree) // 8) // BYTES_PER_WORK
+    dense = 0 < degree <= min(formula.operations, HIGHEST_DEGREE)
+    return (degree, work) if dense and work <= WORK / 2 else (0, 0)
 
 
 def _shifter(polynomial: Formula, lo: float, hi: float) -> Callable[[float, float], Cell | None]:
