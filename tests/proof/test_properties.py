@@ -75,11 +75,12 @@ def test_the_bound_holds_and_each_pass_keeps_the_meaning(outputs, options):
     values = {name: stage(points) for name, stage in model.stages.items()}
     noise = 1e-11 * abs(truth).max(0) + 1e-3 * np.array(claim.bound)  # the interpreter works in float64
 
-    # `schedule` may drop small terms and `expand` approximates squares. The other passes are exact.
+    # `schedule` may drop small terms, `square` approximates parts, and `expand` squares. The rest is exact.
     for name in ("schedule", "square", "expand"):
         assert np.all(abs(values[name] - truth) <= claim.bound + noise), name
     exact = {"lower": truth, "budget": values["square"], "pad": values["expand"], "count": values["pad"]}
-    if not model.stages["schedule"].note.startswith("unchanged"):
+    schedule = model.stages["schedule"]
+    if not (schedule.note.startswith("unchanged") or schedule.graph.parts):
         exact["square"] = values["schedule"]
     for name, before in exact.items():
         assert np.all(abs(values[name] - before) <= noise), name
