@@ -1,6 +1,6 @@
-"""Rewrites the command output in walkthrough.md, and retakes report.png: python docs/refresh.py
+"""Rewrites the command output in walkthrough.md, and the pictures: python docs/refresh.py
 
-The picture needs the `views` and `browser` extras, and chromium on PATH.
+The pictures need the `views` and `browser` extras, and chromium on PATH.
 """
 
 import re
@@ -10,8 +10,10 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from typer.testing import CliRunner
 
+import polyrelu
 from polyrelu.cli import app
 
 DOCS = Path(__file__).resolve().parent
@@ -57,6 +59,37 @@ def take_picture(path: Path) -> None:
     )
 
 
+def draw_example(path: Path) -> None:
+    """A function with its network's values, and that network's neurons and nonzero weights."""
+    from matplotlib.figure import Figure
+
+    model = polyrelu.compile("sin(x)", domain="0:6*pi", eps=0.05)
+    figure = Figure((10, 3), dpi=100, layout="constrained")
+    values, wiring = figure.subplots(1, 2, width_ratios=[3, 2])
+    x = np.linspace(*model.domain["x"], 2000)
+    band = np.sin(x) - model.bound, np.sin(x) + model.bound
+    values.fill_between(x, *band, color="#bcd7f0", label=f"sin x ± {model.bound}, the proven bound")
+    values.plot(x, model(x[:, None]), color="#123f68", lw=1, label="the network")
+    values.set(xlabel="x", ylim=(-1.15, 1.5), xlim=model.domain["x"], yticks=[-1, 0, 1])
+    values.legend(ncols=2, frameon=False, loc="upper left")
+    values.spines[["top", "right"]].set_visible(False)
+
+    heights = [np.arange(n) - (n - 1) / 2 for n in (1, *(len(bias) for _, bias in model.layers))]
+    for k, (weight, _) in enumerate(model.network.layers):
+        for row, column in zip(*weight.nonzero(), strict=True):
+            colour = "#2b7bba" if weight[row, column] > 0 else "#d9652b"
+            wiring.plot([k, k + 1], [heights[k][column], heights[k + 1][row]], color=colour, lw=1)
+    for k, layer in enumerate(heights):
+        wiring.plot(np.full(len(layer), k), layer, "o", mec="#123f68", mfc="white", ms=14)
+    for k, name in ((0, "x"), (model.depth, "y")):
+        wiring.text(k, 0, name, ha="center", va="center")
+    wiring.set_title(f"{model.neurons} ReLUs, {model.size} nonzero weights and biases", size=10)
+    wiring.margins(0.08, 0.2)
+    wiring.axis("off")
+    figure.savefig(path)
+
+
 if __name__ == "__main__":
     WALKTHROUGH.write_text(refreshed(WALKTHROUGH.read_text("utf-8")), "utf-8")
+    draw_example(DOCS / "example.png")
     take_picture(DOCS / "report.png")
