@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -22,9 +22,10 @@ from .statements import Expression
 from .words import Factor
 
 # The scanner has matched the brackets, and BESIDE stands between factors that have no sign between them.
+# FACTORS is a run such as *x*y. The parser's time goes by tokens, and a long polynomial is mostly such runs.
 GRAMMAR = """
     sum: product (SIGN product)*
-    product: factor ((TIMES | DIVIDE | BESIDE) factor)*
+    product: factor ((TIMES | DIVIDE | BESIDE) factor | FACTORS)*
     ?factor: VALUE                        -> leaf
            | compound
            | atom (POWER factor | RAISED) -> raised
@@ -36,7 +37,8 @@ GRAMMAR = """
              | FUNCTION EXPONENT? _OPEN sum (_COMMA sum)* _CLOSE -> call
              | FRAC group BESIDE group    -> fraction
     ?group: _OPEN sum _CLOSE
-    %declare VALUE SIGN TIMES DIVIDE BESIDE POWER RAISED ROOT FRAC FUNCTION EXPONENT _OPEN _CLOSE _COMMA
+    %declare VALUE FACTORS SIGN TIMES DIVIDE BESIDE POWER RAISED ROOT FRAC FUNCTION EXPONENT
+    %declare _OPEN _CLOSE _COMMA
 """
 _HIDDEN = {"OPEN": "_OPEN", "CLOSE": "_CLOSE", "COMMA": "_COMMA"}
 _INDICES = {"√": 2, "∛": 3, "∜": 4, r"\sqrt": 2}
@@ -60,6 +62,7 @@ class Parser:
         self._number = cache(lambda text: build.const(numerals.value(text)))
         self._power = cache(lambda base, exponent: power(build, base, exponent))
         self._lark = Lark(GRAMMAR, start="sum", parser="lalr", lexer=_Given, transformer=self)
+        self._plain = {word for word, factors in meanings.items() if [n for _, n in factors] == [1]}
         self._at = 0  # of the token being worked on, for errors
 
     def parse(self, formula: Expression) -> int:
@@ -73,7 +76,11 @@ class Parser:
 
     def _tokens(self, formula: Expression) -> Iterator[Token]:
         before = operator = Lexeme("", "", 0)  # the second looks past the signs of an exponent
-        for lexeme in formula.lexemes:
+        for lexeme in self._with_runs(formula.lexemes):
+            if isinstance(lexeme, list):
+                yield Token("FACTORS", self._factors(lexeme[1::2]), lexeme[0].at)
+                before = operator = lexeme[-1]
+                continue
             kind, text, at = lexeme
             if before.kind in ENDS_OPERAND and kind in STARTS_OPERAND:
                 self._at = at
@@ -111,6 +118,25 @@ class Parser:
                 yield Token(_HIDDEN.get(kind, kind), text, at)
             before, operator = lexeme, operator if kind == "SIGN" and operator.kind == "POWER" else lexeme
 
+    def _with_runs(self, lexemes: Sequence[Lexeme]) -> Iterator[Lexeme | list[Lexeme]]:
+        """A run is * and a word that is one variable with no power, again and again."""
+        codes = {"TIMES": "*", "POWER": "^", "RAISED": "^"}
+        kinds = "".join(
+            "x" if kind == "WORD" and text in self._plain else codes.get(kind, ".")
+            for kind, text, _ in lexemes
+        )
+        done = 0
+        for run in re.finditer(r"(?:\*x(?!\^))+", kinds):
+            yield from lexemes[done : run.start()]
+            yield list(lexemes[run.start() : (done := run.end())])
+        yield from lexemes[done:]
+
+    def _factors(self, words: list[Lexeme]) -> list[int]:
+        nodes = []
+        for _, text, self._at in words:
+            nodes.append(self._lookup(self._meanings[text][0][0]))
+        return nodes
+
     def _blame(self, token: Token) -> None:
         self._at = token.start_pos or 0
 
@@ -128,9 +154,9 @@ class Parser:
         build, node, divided = self._build, int(items[0]), False
         # A leading coefficient goes on last, which saves making a scaled copy of each partial product.
         coefficient = None
-        if len(items) > 3 and build.nodes[node].op == "const":
+        if len(steps := list(_steps(items[1:]))) > 1 and build.nodes[node].op == "const":
             coefficient, node = node, self._number("1")
-        for sign, factor in zip(items[1::2], items[2::2], strict=True):
+        for sign, factor in steps:
             self._at = sign.start_pos
             # Only a constant ratio, as in 1/2x, is taken for the coefficient of what stands beside it.
             if divided and sign.type == "BESIDE" and (build.degrees[node] or not build.degrees[factor]):
@@ -162,6 +188,13 @@ class Parser:
     def fraction(self, items: list[Any]) -> int:
         self._blame(items[0])
         return quotient(self._build, items[1], items[3])
+
+
+def _steps(items: list[Any]) -> Iterator[tuple[Any, int]]:
+    """Each factor of a product, with the sign before it."""
+    for sign in (rest := iter(items)):
+        for factor in sign.value if sign.type == "FACTORS" else [next(rest)]:
+            yield sign, factor
 
 
 def _flat(text: str) -> str:

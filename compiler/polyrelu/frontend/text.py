@@ -21,7 +21,7 @@ class TextReader:
         self._build, self._variables = build, Names(variables)
         self._assigned: dict[str, int] = {}
         self._replaced: set[int | None] = set()  # inputs whose name a left-hand side has taken
-        self._position = cache(self._variables.find)
+        self._position, self._input = cache(self._variables.find), cache(build.input)
         self._parser = Parser(build, words.meanings, self._lookup)
 
     def node(self, formula: Expression, output: str) -> int:
@@ -42,4 +42,4 @@ class TextReader:
             return self._assigned[name]
         if position in self._replaced:
             raise InputError(f"{name} may be the input or the value assigned above; give that a new name")
-        return self._build.input(position)
+        return self._input(position)
