@@ -51,3 +51,9 @@ def test_each_output_may_have_its_own_tolerance_in_one_word():
     assert compiled("f = sin(x); g = x^2", eps="g=0.1, f=0.01").eps == {"f": 0.01, "g": 0.1}
     with pytest.raises(polyrelu.InputError, match="twice"):
         compiled("f = sin(x); g = x^2", eps="f=0.1,f=0.2,g=1")
+
+
+@pytest.mark.parametrize(("text", "domain"), [("exp(x)", (-9, 0)), ("log(x)", (3, 9))])
+def test_a_broken_line_needs_no_output_bias_if_it_starts_at_zero_or_keeps_its_sign(text, domain):
+    model = compiled(text, domain=domain, rel_eps=0.02)
+    assert model.depth == 2 and not model.layers[-1][1].any()

@@ -33,13 +33,13 @@ def _clip(lines: list[Straight], x: float, y: float, side: int) -> list[Straight
     return kept
 
 
-def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float) -> list[Straight]:
-    """The pieces, from left to right. The first is flat, at this level."""
+def fewest_pieces(x: Floats, y: Floats, tolerance: Floats, level: float | None) -> list[Straight]:
+    """The pieces, from left to right. With a level, the first is flat at it."""
     steep = 4 * float(abs(np.diff(y) / np.diff(x)).max()) + 1
     far = steep * float(abs(x).max()) + float(abs(y).max()) + 2 * float(tolerance.max())
     every = [(-steep, -far), (steep, -far), (steep, far), (-steep, far)]
     xs, ys, rooms, pieces, start = x.tolist(), y.tolist(), tolerance.tolist(), [], 0
-    lines = [(0.0, level)]
+    lines = every if level is None else [(0.0, level)]
     for k, (here, height) in enumerate(zip(xs, ys, strict=True)):
         for side in (1, -1):
             while not (left := _clip(lines, here, height - side * rooms[k], side)):
