@@ -232,6 +232,5 @@ def differences(a: Formula, b: Formula, inputs: int, work: float) -> Iterator[MP
         return variables[inputs + known.setdefault((op, *texts), len(known))]
 
     left, right = (allowance.expand(formula, variables[:inputs], call) for formula in (a, b))
-    return map(
-        allowance.subtract, left, right
-    )  # one at a time, since many outputs may share a long expansion
+    # One at a time, since many outputs may share a long expansion.
+    return map(allowance.subtract, left, right)
