@@ -68,7 +68,7 @@ def parse(text: str) -> Any:
 def read_statement(metadata: Mapping[str, str]) -> Statement:
     version = metadata.get("polyrelu.format")
     if version is None:
-        raise InputError("this ONNX file was not written by polyrelu: its metadata holds no claim")
+        raise InputError("this ONNX file was not written by polyrelu compile: its metadata holds no claim")
     if version not in FORMATS:
         raise InputError(
             f"unknown model format {version[:20]!r}; this polyrelu reads formats {listing(FORMATS)}"
