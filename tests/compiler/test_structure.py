@@ -1,6 +1,7 @@
 """Size follows the function, however it is written."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from numpy.polynomial import Chebyshev
 
 import polyrelu
 from polyrelu.analysis.ascent import ascend
+from polyrelu.passes import orders
 from polyrelu.search.structure.factors import factor_frames
+from polyrelu_runtime.function.exact import evaluate
 
 NEAR = 1.25
 
@@ -79,3 +82,13 @@ def test_a_dense_cubic_stays_in_float32():
     rng, monomials = np.random.default_rng(0), itertools.combinations_with_replacement(range(15), 3)
     text = " ".join(f"{rng.normal():+.3f}*x{i}*x{j}*x{k}" for i, j, k in monomials)
     assert polyrelu.compile(text, effort=0).dtype == "float32"
+
+
+def test_a_dense_cubic_multiplies_only_half_of_the_pairs():
+    n = 20
+    terms = {tuple((i, 1) for i in key): Fraction(1) for key in itertools.combinations(range(n), 3)}
+    plain, shared = (orders.ordered([terms], order, None) for order in (orders.rows, orders.shared_rows))
+    assert sum(node.op == "mul" for node in shared.nodes) <= n * n / 4 + n
+    assert sum(node.op == "mul" for node in plain.nodes) > 0.4 * n * n
+    point = list(map(Fraction, range(2, n + 2)))
+    assert evaluate(shared, point) == evaluate(plain, point)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from heapq import heapify, heappop, heappush
@@ -14,6 +14,8 @@ from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Key
 
 Terms = Mapping[Key, Fraction]
+Half = tuple[int, ...]  # some of a monomial's factors
+Cover = dict[Half, list[tuple[Key, Half]]]  # each row's monomials with their other halves, by its first half
 
 
 def degree(key: Key) -> int:
@@ -125,30 +127,66 @@ def chebyshev_division(s: Scheduler, series: Terms) -> int:
 
 def rows(s: Scheduler, monomials: Terms) -> int:
     """Σ half·(Σ c·other half), with as few first halves as a greedy cover finds. Linear in the terms."""
-    Half = tuple[int, ...]
-    owned: dict[Half, list[tuple[Key, Half]]] = defaultdict(list)
+    return _in_rows(s, monomials, _cover(monomials, _any_half))
+
+
+def shared_rows(s: Scheduler, monomials: Terms) -> int:
+    """Like `rows`, for a program in which each distinct half costs a product."""
+
+    def products(cover: Cover) -> int:
+        halves = {*cover, *(other for row in cover.values() for _, other in row)}
+        return 2 * len(cover) + sum(len(half) > 1 for half in halves)
+
+    covers = (_cover(monomials, halves) for halves in (_any_half, _one_class))
+    return _in_rows(s, monomials, min(covers, key=products))
+
+
+def _in_rows(s: Scheduler, monomials: Terms, cover: Cover) -> int:
+    rest, parts = dict(monomials), []
+    for half, members in cover.items():
+        row = s.build.add([s.build.scale(s.monomial(other), rest.pop(key)) for key, other in members])
+        parts.append(s.build.mul(s.monomial(half), row))
+    return s.build.add([*parts, monomial_tree(s, rest)])
+
+
+def _some(places: Sequence[int], count: int) -> Iterable[Sequence[int]]:
+    return (
+        combinations(places, count) if count <= 2 and len(places) <= 4 else (places[:count], places[-count:])
+    )
+
+
+def _any_half(every: Half) -> Iterable[Sequence[int]]:
+    """The places of the factors that a monomial's first half may have."""
+    return _some(range(len(every)), len(every) // 2)
+
+
+def _one_class(every: Half) -> Iterable[Sequence[int]]:
+    """Of any 2k - 1 variables, k are all odd or all even. So only those products of k are needed."""
+    classes = ([k for k, i in enumerate(every) if i % 2 == parity] for parity in (0, 1))
+    longer = _some(max(classes, key=len), (len(every) + 1) // 2)
+    return ([k for k in range(len(every)) if k not in each] for each in longer) if len(every) % 2 else longer
+
+
+def _cover(monomials: Terms, halves: Callable[[Half], Iterable[Sequence[int]]]) -> Cover:
+    """Each row in turn takes the first half that the most monomials left may have."""
+    owned: Cover = defaultdict(list)
     for key in monomials:
-        if (size := len(every := factors(key))) > 1:
-            places = (
-                combinations(range(size), size // 2)
-                if size <= 4
-                else (range(size // 2), range((size + 1) // 2, size))
-            )
+        if len(every := factors(key)) > 1:
             splits = {
                 tuple([every[k] for k in own]): tuple([i for k, i in enumerate(every) if k not in own])
-                for own in places
+                for own in halves(every)
             }
             for half, other in splits.items():
                 owned[half].append((key, other))
-    rest, parts = dict(monomials), []
+    cover, taken = Cover(), set[Key]()
     queue = [(-len(members), half) for half, members in owned.items()]
     heapify(queue)
     while queue:
         counted, half = heappop(queue)
-        owned[half] = members = [member for member in owned[half] if member[0] in rest]
+        owned[half] = members = [member for member in owned[half] if member[0] not in taken]
         if len(members) == -counted:
-            row = s.build.add([s.build.scale(s.monomial(other), rest.pop(key)) for key, other in members])
-            parts.append(s.build.mul(s.monomial(half), row))
+            cover[half] = members
+            taken.update(key for key, _ in members)
         elif members:
             heappush(queue, (-len(members), half))
-    return s.build.add([*parts, monomial_tree(s, rest)])
+    return cover

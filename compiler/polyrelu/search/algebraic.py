@@ -89,7 +89,7 @@ def _grouped_rows(request: Request, part: float) -> Schedule:
     if box and target.series and _degree(target.series) <= Algebra.HIGHEST_MONOMIAL:
         series, dropped = zip(*map(_thinned, target.series, part * request.eps), strict=True)
         return Schedule(
-            _ordering(list(map(_monomials, series)), orders.rows, box)(target.formula).formula, dropped
+            _ordering(list(map(_monomials, series)), orders.shared_rows, box)(target.formula).formula, dropped
         )
     reach, kept, lost = [1.0 if box else float(max(-lo, hi)) for lo, hi in target.box], [], []
     for terms, eps in zip(outputs, request.eps, strict=True):
@@ -100,7 +100,7 @@ def _grouped_rows(request: Request, part: float) -> Schedule:
         large, small = _thinned(sizes, part * eps)
         kept.append({key: fraction(value) for key, value in terms.items() if key in large})
         lost.append(small)
-    return Schedule(orders.ordered(kept, orders.rows, box), tuple(lost))
+    return Schedule(orders.ordered(kept, orders.shared_rows, box), tuple(lost))
 
 
 def _thinned(terms: Series, eps: float) -> tuple[Series, float]:

@@ -38,6 +38,7 @@ class Splines:
     FEW_PIECES = 60  # up to here one knot is worth a second try
     STARTS = 3  # flat places from which a short broken line is tried
     FLAT_END = 0.01  # of the steepest slope: such an end is a better start than any turning point
+    STEEPEST = 20  # times the range over the width: past this, a line that starts anywhere rounds too much
     FURTHEST_ZERO = 4  # widths away: a knot that is further from its range would round too much
     TIGHTEST, BISECTIONS = 0.7, 3  # the search for the least error that the same number of knots allows
 

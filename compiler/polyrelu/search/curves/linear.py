@@ -44,7 +44,8 @@ def _build(curve: Curve) -> Spline:
     few = pieces[-1] < Splines.FEW_PIECES
     starts = _flat_places(x, y)[: Splines.STARTS if few else 1]
     makers = [partial(_from_flat, x, y, start, None) for start in starts]
-    if few:  # the output needs no bias if the flat piece is at zero, or if there is none
+    gentle = abs(np.diff(y) / np.diff(x)).max() * np.ptp(x) < Splines.STEEPEST * np.ptp(y)
+    if few and gentle:  # the output needs no bias if the flat piece is at zero, or if there is none
         makers += [
             partial(_from_flat, x, y, k, 0.0) for k in starts if abs(y[k]) < Splines.TIGHTEST * allowed[k]
         ]
