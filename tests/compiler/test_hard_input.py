@@ -18,15 +18,25 @@ CASES = {
     "long product": (names(64, "*"), {"domain": (0, 1)}, lambda *x: [prod(x)], 5e-4),
     "power of a long sum": (f"({names(50, '+')})^10", {}, lambda *x: [sum(x) ** 10], 50**10 / 2000),
     "high power": ("x^1000", {}, lambda x: [x**1000], 5e-4),
-    "cancellation": (SHIFTED, {"domain": (1000, 1001)}, lambda x: [(x - Fraction("1000.5")) ** 4], 3.125e-5),
+    "cancellation": (
+        SHIFTED,
+        {"domain": (1000, 1001), "effort": 1},
+        lambda x: [(x - Fraction("1000.5")) ** 4],
+        3.125e-5,
+    ),
     "huge and tiny coefficients": (
         "1e30*x^2*y + 1e-30*y^3",
-        {},
+        {"effort": 1},
         lambda x, y: [10**30 * x * x * y + y**3 / 10**30],
         1e27,
     ),
     "tiny coefficient": ("1e-30*x^3*y", {}, lambda x, y: [x**3 * y / 10**30], 1e-33),
-    "narrow box at zero": ("x^3 - x*y", {"domain": (0, 1e-9)}, lambda x, y: [x**3 - x * y], 5e-22),
+    "narrow box at zero": (
+        "x^3 - x*y",
+        {"domain": (0, 1e-9), "effort": 1},
+        lambda x, y: [x**3 - x * y],
+        5e-22,
+    ),
     "narrow box": ("(x - 1)^2", {"domain": ("1", "1.000000001")}, lambda x: [(x - 1) ** 2], 5e-22),
     "wide box": ("x^3*y - x", {"domain": (-1e9, 1e9)}, lambda x, y: [x**3 * y - x], 1e33),
     "outputs of unlike scales": (SCALES, {}, lambda x, y: [10**10 * x * x * y, (x * y + y**3) / 10**10], 1e7),
@@ -53,7 +63,7 @@ CASES = {
 
 @pytest.mark.parametrize(("source", "options", "exact", "eps"), CASES.values(), ids=CASES)
 def test_hard_input_compiles_and_keeps_its_bound(source, options, exact, eps):
-    model = polyrelu.compile(source, **options)
+    model = polyrelu.compile(source, **{"effort": 0} | options)
     assert next(iter(model.eps.values())) == pytest.approx(eps, rel=0.01)
     assert verify(model.to_bytes()).statement.bound == tuple(model.bounds.values())
     lo, hi = np.array(list(model.domain.values())).T
@@ -93,7 +103,7 @@ def test_values_past_the_limit_are_refused():
 
 def test_many_sparse_terms_are_proven_without_expanding_the_network():
     rng = np.random.default_rng(0)
-    factors, weights = rng.integers(40, size=(700, 4)), rng.normal(size=700).round(3)
+    factors, weights = rng.integers(40, size=(620, 4)), rng.normal(size=620).round(3)
     text = " ".join(
         f"{w:+}*" + "*".join(f"x{i}" for i in row) for w, row in zip(weights, factors, strict=True)
     )

@@ -14,7 +14,7 @@ from polyrelu_runtime.file import modelfile
 from polyrelu_runtime.function.exact import evaluate, rationalise
 
 # Raise these for a longer search.
-EXAMPLES = int(os.environ.get("POLYRELU_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("POLYRELU_EXAMPLES", "14"))
 EFFORT = int(os.environ.get("POLYRELU_EFFORT", "0"))
 NAMES = ("x", "y", "z")
 

@@ -144,6 +144,7 @@ class Structure:
     LONGEST = 200_000  # nodes, or about 50,000 terms: past this the search would double the compile's time
     LONGEST_WRITTEN = 12_000  # nodes, of a polynomial that may still be short enough for a search of its own
     LONGEST_BY_PARTS = 3000  # nodes
+    SHORTER = 4  # times, that a polynomial in one variable must be as written, as a high power is
     BASIS_WORK = 1e8  # enough for a degree of 1,000
     TAIL = 0.01  # of the tolerance, in the terms that are dropped at once
     NOISE = 0.1  # of the tolerance, in what the forms leave out, as when coefficients have few digits

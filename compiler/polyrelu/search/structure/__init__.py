@@ -47,17 +47,15 @@ def propose(request: Request, ranking: Sequence[Contender], effort: int) -> Iter
 
 
 def _by_parts(found: tuple[Compact, Schedule] | None, request: Request, effort: int) -> Iterator[Candidate]:
-    """Powers of forms are curves. The compact form is used unless the written one is shorter."""
-    target, forms = request.target, []
-    alone = len(target.box) == 1
-    if found and (alone or not found[0].is_plain):
-        forms.append(("in compact form", found[1]))
-    short = len(target.formula.nodes) < Structure.LONGEST_BY_PARTS
-    if short and (alone or not target.series) and curves(target.formula):
-        forms.append(("as written", Schedule(target.formula)))
-    for name, schedule in sorted(forms, key=lambda each: len(each[1].formula.nodes))[:1]:
-        if len(schedule.formula.nodes) < Structure.LONGEST_BY_PARTS:
-            yield from formulas.by_parts(name, schedule, request, effort)
+    """Powers of forms are curves. The written form may be shorter, but its terms may cancel."""
+    target, longest = request.target, Structure.LONGEST_BY_PARTS
+    alone, written = len(target.box) == 1, len(target.formula.nodes)
+    compact_length = len(found[1].formula.nodes) if found and (alone or not found[0].is_plain) else inf
+    shorter = written * (Structure.SHORTER if alone else 1) < compact_length
+    if shorter and written < longest and (alone or not target.series) and curves(target.formula):
+        yield from formulas.by_parts("as written", Schedule(target.formula), request, effort)
+    elif found and compact_length < longest:
+        yield from formulas.by_parts("in compact form", found[1], request, effort)
 
 
 @lru_cache(1)

@@ -52,7 +52,8 @@ def compact(monomials: Sequence[Terms], box: Box, eps: Floats) -> Compact:
     writer, by_label = _Writer(box, len(series)), defaultdict[int, dict[int, Terms]](dict)
     for output, terms in enumerate(series):
         for key, value in terms.items():
-            met = {label_of.get(i, -1) for i, _ in key}
+            # A curve that has the constant too may do without a bias.
+            met = {label_of.get(i, -1) for i in dict(key) or ([0] if len(box) == 1 else [])}
             if len(met) == 1 and ((label := met.pop()), output) in readers:
                 by_label[label].setdefault(output, {})[key] = value
             elif key in large[output]:
