@@ -89,11 +89,12 @@ def measure(name, relate, seed, cap):
     solve, suffix = (scip, "nl") if relate is ways.original else (highs, "lp")
     with tempfile.TemporaryDirectory() as folder:
         problem.write(str(path := Path(folder, f"problem.{suffix}")))
-        times = []
+        times, bounds = [], []
         while len(times) < TRIALS and times.count(cap) <= TRIALS // 2:
             bound, seconds = solve(path, len(times), cap)
             times.append(seconds)
-    return Result(median(times), building, binaries, bound)
+            bounds.append(bound)
+    return Result(median(times), building, binaries, max(bounds))
 
 
 def fastest(name, rivals, seed, cap):

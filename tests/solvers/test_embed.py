@@ -33,6 +33,10 @@ def test_only_the_corners_that_bend_the_wrong_way_have_binaries():
     assert binaries(model, ">=") == pytest.approx(binaries(model, "==") / 2, abs=2)
 
 
+def test_a_product_of_two_sums_keeps_its_two_squares():
+    assert binaries(compiled("(a + b + c + d)*(w + x + y + z)"), "==") <= 12
+
+
 def test_a_fine_curve_keeps_the_networks_folds():
     assert binaries(compiled("x^2", eps=1e-8), "==") <= 13
 
@@ -45,7 +49,7 @@ def ideal(program, u):
     return operand
 
 
-@pytest.mark.parametrize("text", ["x*y", "x*y*z - x^3", "x*sin(5y) + abs(x - y)", "sqrt(x)"])
+@pytest.mark.parametrize("text", ["x*y", "x*y*z - x^3", "x*sin(5y) + abs(x - y)", "x^2 - x^4"])
 def test_each_plane_holds_everywhere_and_nearly_touches(text):
     program = compiled(text).proof.program
     u = np.clip(np.random.default_rng(0).uniform(-1.1, 1.1, (200_000, program.inputs)), -1, 1)
@@ -140,6 +144,17 @@ def test_products_share_a_variables_digits_and_no_block_rests_on_another(problem
     problem.write(str(tmp_path / "m.lp"))
     pyo.SolverFactory("appsi_highs").solve(problem)
     assert [each.value for each in outputs] == pytest.approx([0.18, 0.27, 0.27, 0.27], abs=2 * wider.bound)
+
+
+@pytest.mark.ecosystem
+def test_an_input_whose_range_is_one_point_may_be_given_as_that_number(problem):
+    import pyomo.environ as pyo
+
+    model = polyrelu.compile("k*x^2", domain={"k": (3, 3), "x": (0, 1)}, effort=0)
+    (output,) = milp.embed(problem.net, model, {"k": 3, "x": 0.5}, ">=")
+    problem.objective = pyo.Objective(expr=output)
+    pyo.SolverFactory("appsi_highs").solve(problem)
+    assert output.value == pytest.approx(0.75 - model.bound, abs=model.bound)
 
 
 @pytest.mark.ecosystem

@@ -109,6 +109,11 @@ def test_the_block_keeps_the_inputs_in_the_box(switched):
         assert embedded.extremes(outside) is None
 
 
+def test_the_manuals_snippet_runs(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/solvers.md").read_text("utf-8"), re.DOTALL)[1], {})
+    assert 56.67 <= float(capsys.readouterr().out.split()[1]) <= 56.67 + 2 * 0.15
+
+
 def test_the_example_brackets_what_scip_finds_for_the_formulas_themselves(monkeypatch, capsys, tmp_path):
     import pyomo.environ as pyo
     import pyscipopt

@@ -39,7 +39,7 @@ def limits(system: System, proof: Proof, inputs: list[Digits], ways: Sequence[in
         alone = pruned(formula.nodes, [root])
         if (line := curve(system, alone, box, bounds[k], places, ways[k])) is not None:
             found[k] = around(k, line, fmpq(bounds[k]))
-        elif terms := bilinear(alone, box, bounds[k]):
+        elif terms := bilinear(alone, box, bounds[k], most=_atoms_read(proof, k)):
             found[k] = around(k, products(system, terms, inputs), terms.error)
 
     others, before = {k: way for k, way in enumerate(ways) if k not in found}, len(system.kinds)
@@ -51,6 +51,10 @@ def limits(system: System, proof: Proof, inputs: list[Digits], ways: Sequence[in
             for side, plane in _planes(system, proof, k, _sides(ways[k]), places):
                 found[k] += around(k, plane, error, [side])
     return [found[k] for k in range(len(ways))]
+
+
+def _atoms_read(proof: Proof, k: int) -> int:
+    return sum(symbol > proof.program.inputs for symbol in symbols_read(proof.program, [k]))
 
 
 def _sides(way: int) -> list[int]:

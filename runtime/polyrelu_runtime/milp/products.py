@@ -43,8 +43,11 @@ class Digits:
         return self.digits[:count], self.rests[count]
 
 
-def bilinear(formula: Formula, box: Box, bound: float) -> Bilinear | None:
-    """If the formula's one output is such a sum, with enough digits to be off by at most twice the bound."""
+def bilinear(formula: Formula, box: Box, bound: float, most: int) -> Bilinear | None:
+    """The formula's one output, if it is such a sum, with enough digits to be off by at most twice the bound.
+
+    It may have `most` products: a product of two long sums has very many, and is better left to its squares.
+    """
     formula, (moved,) = rationalise(formula, box)
     degrees: list[int] = []
     for op, args, _ in formula.nodes:
@@ -59,9 +62,10 @@ def bilinear(formula: Formula, box: Box, bound: float) -> Bilinear | None:
         terms = {
             tuple(i for i, n in key for _ in range(n)): c for key, c in terms_of(expanded, allowance).items()
         }
-        if any(len(set(inputs)) < len(inputs) for inputs in terms):
+        pairs = [inputs for inputs in terms if len(inputs) == 2]
+        if len(pairs) > most or any(i == j for i, j in pairs):
             return None
-        size, room = sum(abs(c) for inputs, c in terms.items() if inputs[1:]), 2 * (fmpq(bound) - fmpq(moved))
+        size, room = sum(abs(terms[pair]) for pair in pairs), 2 * (fmpq(bound) - fmpq(moved))
         for digits in range(MOST_DIGITS):
             if size <= 4 * 2**digits * room:  # McCormick's rows leave a quarter of what the digits leave
                 return Bilinear(terms, fmpq(moved), digits)

@@ -20,7 +20,7 @@ from .system import CONSTANT, FIRST_INPUT, SWITCH, Exact, Form, Kind, Row, Syste
 Relation = str | Sequence[str] | Mapping[str, str]
 WAYS = {"==": 0, ">=": 1, "<=": -1}  # in which an output may lie beyond its formula
 GUARANTEES = ("relax", "restrict")
-REMEMBERED = 64  # models, and ways of embedding them
+REMEMBERED = 1024  # models, and ways of embedding them
 REFUSED_COEFFICIENT = 1e15  # by HiGHS
 
 
@@ -118,7 +118,9 @@ def _input(system: System, statement: Statement, i: int, zeroed: frozenset[str] 
     """The input's place in its side of the box, from 0 to 1, while the switch is on."""
     lo, hi = (fmpq(float(end)) for end in statement.box[i])  # as a user's floats have them
     place = system.share(system.unit)
-    value = combine((lo, system.unit), (hi - lo, place))
+    value = combine((lo, system.unit), (hi - lo or 1, place))
+    if lo == hi:  # the place stays in the row, which would have no column if the input were a number
+        system.equal(place, {})
     if zeroed is not None and statement.variables[i] not in zeroed:
         idle = {CONSTANT: 1, SWITCH: -1}
         value = combine((1, value), (lo, idle), (hi - lo, system.share(idle)))

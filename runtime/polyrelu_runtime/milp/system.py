@@ -72,11 +72,9 @@ class System:
 
     def choice(self, count: int) -> list[Form]:
         """Forms of which one is `unit`, and the others zero."""
-        if count > 2:
-            options = [self.column(Kind.BINARY) for _ in range(count)]
-            self.equal(added(options), self.unit)
-            return options
-        others = [self.share(self.unit, Kind.BINARY) for _ in range(count - 1)]
+        others = [self.column(Kind.BINARY) for _ in range(count - 1)]
+        if others:
+            self.at_least(self.unit, added(others))
         return [combine((1, self.unit), (-1, added(others))), *others]
 
     def coded(self, options: Sequence[Form]) -> None:
