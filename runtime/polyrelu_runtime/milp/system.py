@@ -118,10 +118,9 @@ class Pieces:
         self.moves: list[tuple[Form, int, int]] = []  # how much of the way from one corner to another is gone
         if len(runs) <= MOST_CHOICES:
             for (start, stop), chosen in zip(runs, system.choice(len(runs)), strict=True):
-                self.moves += [
-                    (chosen, 0, start),
-                    *((system.share(chosen), k, k + 1) for k in range(start, stop)),
-                ]
+                self.moves.append((chosen, 0, start))
+                for k in range(start, stop):
+                    self.moves.append((system.share(self.moves[-1][0]), k, k + 1))  # at most the move before
         else:
             mixes = [{k: system.column() for k in range(start, stop + 1)} for start, stop in runs]
             system.coded([added(mix.values()) for mix in mixes])
