@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 
 import polyrelu
-from polyrelu.export import to_vnnlib
+from polyrelu.backend.exports import to_vnnlib
 from polyrelu_runtime import verify
 from polyrelu_runtime.file.modelfile import read
 from polyrelu_runtime.function.operations import on_arrays

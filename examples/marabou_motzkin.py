@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import polyrelu
-from polyrelu.export import to_vnnlib
+from polyrelu.backend.exports import to_vnnlib
 
 MOTZKIN = "f = x^4 y^2 + x^2 y^4 - 3 x^2 y^2 + 1"
 # Marabou can stall on one path and finish at once on another.

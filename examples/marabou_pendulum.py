@@ -11,7 +11,7 @@ import onnx
 from marabou_motzkin import solve
 
 import polyrelu
-from polyrelu.export import to_vnnlib
+from polyrelu.backend.exports import to_vnnlib
 
 # The outputs are the next values of the first variables. The last variable is the controller's output.
 PLANT = """

@@ -11,7 +11,7 @@ from omlt import OmltBlock
 from pyomo.contrib.appsi.solvers import Highs
 
 import polyrelu
-from polyrelu.export import to_omlt
+from polyrelu.backend.exports import to_omlt
 from polyrelu_runtime import milp, verify
 
 CAMEL = "f = 4x^2 - 2.1x^4 + x^6/3 + x*y - 4y^2 + 4y^4"

@@ -14,7 +14,6 @@ ORDER = [
     "passes",
     "search",
     "backend",
-    "export",
     "views",
     "driver",
     "inspections",
@@ -22,7 +21,6 @@ ORDER = [
     "api",
     "cli",
 ]
-RELEASED_NAME = ROOT / "compiler/polyrelu/backend/exports.py"  # of `export`, which released examples import
 
 
 def imports(path, top):
@@ -49,7 +47,7 @@ def test_the_compilers_imports_run_one_way():
         home = ROOT / "compiler" / "polyrelu" / part
         for path in home.rglob("*.py") if home.is_dir() else [home.with_suffix(".py")]:
             used = {name[1] for name in imports(path, ROOT / "compiler") if name[0] == "polyrelu"}
-            assert used <= set(ORDER[: place + 1]) or path == RELEASED_NAME, path
+            assert used <= set(ORDER[: place + 1]), path
 
 
 @pytest.mark.parametrize("module", ["polyrelu", "polyrelu.cli", "polyrelu_runtime"])

@@ -9,8 +9,8 @@ from proof.support import handmade
 from support import ROOT
 
 import polyrelu
+from polyrelu.backend.exports import to_npz, to_omlt, to_vnnlib
 from polyrelu.backend.frameworks import to_torch
-from polyrelu.export import to_npz, to_omlt, to_vnnlib
 from polyrelu_runtime import InputError, ProofError, check, load, milp, verify
 from polyrelu_runtime.file.modelfile import read
 

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, python
 
 import polyrelu
-from polyrelu.export import to_vnnlib
+from polyrelu.backend.exports import to_vnnlib
 from polyrelu_runtime import InputError
 from polyrelu_runtime.file.modelfile import read
 

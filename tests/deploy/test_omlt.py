@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from support import ROOT, python
 
 import polyrelu
+from polyrelu.backend.exports import to_omlt
 from polyrelu.backend.onnx_file import serialise
-from polyrelu.export import to_omlt
 from polyrelu_runtime import load, milp, verify
 from polyrelu_runtime.file.certificate import Role
 from polyrelu_runtime.file.modelfile import read

@@ -11,8 +11,8 @@ import pytest
 from support import ROOT, python
 
 import polyrelu
-from polyrelu.export import to_vnnlib
-from polyrelu.export.claims import read_claims
+from polyrelu.backend.exports import to_vnnlib
+from polyrelu.backend.exports.claims import read_claims
 from polyrelu_runtime import InputError
 from polyrelu_runtime.file.modelfile import read
 

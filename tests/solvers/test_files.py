@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import polyrelu
-from polyrelu.export import to_milp
+from polyrelu.backend.exports import to_milp
 from polyrelu_runtime.milp.relations import formulate
 
 from .extremes import CASES, TOLERANCE, exact, limits, points

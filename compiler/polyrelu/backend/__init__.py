@@ -1,1 +1,1 @@
-"""Networks written out: the ONNX layouts, and plain arrays."""
+"""Networks written out: the ONNX layouts, plain arrays, and the exports."""

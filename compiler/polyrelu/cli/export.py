@@ -16,7 +16,7 @@ from . import arguments as arg
 from . import terminal
 
 if TYPE_CHECKING:
-    from ..export import Query
+    from ..backend.exports import Query
 
 
 class ExportFormat(StrEnum):
@@ -74,7 +74,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print the files, and what they hold, as JSON.")] = False,
 ) -> None:
     """Write a model for a verifier, a MILP solver or a framework."""
-    from .. import export
+    from ..backend import exports
 
     path = output or model.parent / f"{model.stem}.{'omlt.onnx' if to == ExportFormat.omlt else to}"
     for_solver = to in (ExportFormat.lp, ExportFormat.mps)
@@ -87,7 +87,7 @@ def command(
             "controller": controller,
             "refute": refute,
         }
-        query = export.to_vnnlib(model, path, claim or (), version=vnnlib_version or "1.0", **options)
+        query = exports.to_vnnlib(model, path, claim or (), version=vnnlib_version or "1.0", **options)
         for note in query.notes:
             print(f"note: {note}", file=sys.stderr)
         data, text = query.to_json(), _told(query, model, steps, refute)
@@ -97,7 +97,7 @@ def command(
         )
     elif for_solver:
         signs = relation[0] if relation and len(relation) == 1 else relation or "=="
-        columns = export.to_milp(
+        columns = exports.to_milp(
             model, path, to, signs, "relax" if guarantee is None else guarantee, on, off or None
         )
         for name, column in columns.items():
@@ -107,7 +107,7 @@ def command(
                 )
         data, text = {"files": [str(path)], "columns": columns}, f"wrote {path}"
     else:
-        written = (export.to_omlt if to == ExportFormat.omlt else export.to_npz)(model, path)
+        written = (exports.to_omlt if to == ExportFormat.omlt else exports.to_npz)(model, path)
         data, text = {"files": list(map(str, written))}, "\n".join(f"wrote {file}" for file in written)
     terminal.tell(json.dumps(data) if as_json else text, path)
 

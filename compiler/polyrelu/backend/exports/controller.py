@@ -16,8 +16,8 @@ from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import verify
 from polyrelu_runtime.proof.arithmetic import Floats
 
-from ..frontend import read
-from ..frontend.source import is_compiled, is_onnx
+from ...frontend import read
+from ...frontend.source import is_compiled, is_onnx
 from .assembly import Assembly
 from .linear import NotLinearError
 from .relu_graph import ReluGraph

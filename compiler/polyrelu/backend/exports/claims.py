@@ -13,7 +13,7 @@ from polyrelu_runtime.function.exact import rationalise
 from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.limits import MAX_VARIABLES
 
-from ..frontend import read
+from ...frontend import read
 from .linear import CONSTANT, Linear
 
 RELATION = "<=|>=|[<>≤≥]"

@@ -12,7 +12,7 @@ from polyrelu_runtime.file.container import ModelSource
 from polyrelu_runtime.files import PathLike
 from polyrelu_runtime.proof import verify
 
-from ..backend.frameworks import dense_layers
+from ..frameworks import dense_layers
 from .writing import write
 
 

@@ -15,7 +15,7 @@ from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.milp.ranged import Range
 from polyrelu_runtime.proof import Proof
 
-from ..frontend.domain import read_domain
+from ...frontend.domain import read_domain
 from .claims import Claim, read_claims
 from .controller import Controller, read_controller
 

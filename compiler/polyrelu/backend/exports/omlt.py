@@ -15,8 +15,8 @@ from polyrelu_runtime.files import PathLike, is_stdout
 from polyrelu_runtime.milp.ranged import GREATEST_COEFFICIENT, LEAST_COEFFICIENT, Floats, Range, Ranged
 from polyrelu_runtime.proof import verify
 
-from ..backend.frameworks import require_dense
-from ..backend.onnx_file import serialise
+from ..frameworks import require_dense
+from ..onnx_file import serialise
 from .writing import write
 
 

@@ -17,7 +17,7 @@ from polyrelu_runtime.file.network import Network
 from polyrelu_runtime.files import PathLike, is_stdout
 from polyrelu_runtime.proof import verify
 
-from ..backend.onnx_file import dense_bytes, serialise
+from ..onnx_file import dense_bytes, serialise
 from . import pairing
 from .assembly import NEGLIGIBLE, Port
 from .loop import Loop, read_loop
