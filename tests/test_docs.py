@@ -39,6 +39,7 @@ def test_the_readmes_commands_print_what_it_shows(tmp_path):
         shell(script, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_guides_commands_run(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     printed = shell("".join(snippets("docs/guide.md", "bash")), tmp_path)

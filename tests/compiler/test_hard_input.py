@@ -101,6 +101,7 @@ def test_values_past_the_limit_are_refused():
         polyrelu.compile("x^1000", domain=(0, 3))
 
 
+@pytest.mark.slow
 def test_many_sparse_terms_are_proven_without_expanding_the_network():
     rng = np.random.default_rng(0)
     factors, weights = rng.integers(40, size=(620, 4)), rng.normal(size=620).round(3)

@@ -43,16 +43,19 @@ def test_a_gentle_curve_becomes_one_layer_of_knots():
     assert model.size <= 28  # squares take over three times as many
 
 
+@pytest.mark.slow
 def test_an_even_curve_shares_its_knots_between_both_sides():
     even, skew = (polyrelu.compile(f"x^8 - x^2 + {c}*x^3", domain=(-1, 1.01), eps=2e-3) for c in (0, 0.05))
     assert even.size < 0.8 * skew.size
 
 
+@pytest.mark.slow
 def test_a_separable_polynomial_gets_a_spline_for_each_variable():
     model = polyrelu.compile("x^9 - x^4 + y^7 + y^2", domain=(0, 1), eps=0.01)
     assert set(kinds(model)) == {"knot"}
 
 
+@pytest.mark.slow
 def test_fitting_finds_a_hidden_square():
     hidden = polyrelu.compile("x^4 + 2*x^2*y^2 + y^4 + 2*x^3 + 2*x*y^2 - 2*x^2*y - 2*y^3 + x^2 - 2*x*y + y^2")
     assert kinds(hidden).count("square") == 3  # (x² + y² + x - y)²
@@ -62,6 +65,7 @@ def test_outputs_share_their_squares():
     assert kinds(case("quaternion-to-rotation", effort=0)).count("square") <= 10
 
 
+@pytest.mark.slow
 def test_more_effort_never_costs_size():
     sizes = [case("energyplus-dx-coil", effort=effort, dtype="float32").size for effort in (0, 1, 2)]
     assert sizes[0] > sizes[1] >= sizes[2]
@@ -81,6 +85,7 @@ def test_a_depth_limit_trades_size_for_depth(name):
     assert verify(limited.to_bytes()).statement.bound == tuple(limited.bounds.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "refused"), [({"eps": 0.05}, 2), ({"rel_eps": 1e-7}, 3)])
 def test_a_depth_that_cannot_be_met_names_the_least_that_can(options, refused):
     with pytest.raises(polyrelu.UnmetError, match="the least depth found is") as refusal:

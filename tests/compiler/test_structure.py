@@ -5,11 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import sympy
 from numpy.polynomial import Chebyshev
 
 import polyrelu
 from polyrelu.analysis.ascent import ascend
+from polyrelu.analysis.target import Target
+from polyrelu.frontend import read
 from polyrelu.passes import orders
 from polyrelu.search.structure.factors import factor_frames
 from polyrelu_runtime.function.exact import evaluate
@@ -22,9 +23,16 @@ def form(n, seed=0):
     return "(" + " ".join(f"{weight:+}*x{i}" for i, weight in enumerate(weights)) + ")"
 
 
-def polynomial(text):
-    expression = sympy.sympify(text, rational=True)
-    return sympy.ring(sorted(expression.free_symbols, key=str), sympy.QQ)[0](expression)
+def expanded(text):
+    """Its exact coefficients, by each term's (variable, power) pairs."""
+    problem = read(text).problem
+    (terms,) = Target(problem, problem.formula).expansion(unit=False, work=1e7)
+    return terms
+
+
+def multiplied_out(text):
+    terms = expanded(text).items()
+    return " + ".join(f"({c})" + "".join(f"*x{i}^{n}" for i, n in key) for key, c in terms)
 
 
 def size(source, **options):
@@ -43,7 +51,7 @@ def size(source, **options):
     ids=["square", "cube", "quartic and line", "two cubes", "product"],
 )
 def test_multiplying_out_costs_little(compact, most):
-    assert size(str(polynomial(compact))) <= min(NEAR * size(compact), most)
+    assert size(multiplied_out(compact)) <= min(NEAR * size(compact), most)
 
 
 def test_linear_outputs_cost_only_their_own_weights():
@@ -61,8 +69,8 @@ def test_a_power_past_the_degree_that_is_expanded_is_still_a_curve():
 
 def test_factors_are_found_in_their_product():
     factors = np.array([[1, 2, 0, 0.5], [0, 1, -1, 0], [3, 0, 1, -1]])
-    product = polynomial("*".join("({}*a + {}*b + {}*c + {})".format(*row) for row in factors))
-    terms = {tuple((i, n) for i, n in enumerate(key) if n): c for key, c in product.terms() if sum(key) > 1}
+    product = expanded("*".join("({}*a + {}*b + {}*c + {})".format(*row) for row in factors))
+    terms = {key: c for key, c in product.items() if orders.degree(key) > 1}
     forms = np.linalg.inv(next(factor_frames([terms], 3)))[:-1]
     cosines = abs(forms @ factors.T) / np.outer(*(np.linalg.norm(rows, axis=1) for rows in (forms, factors)))
     assert cosines.max(0) == pytest.approx(1)
@@ -78,6 +86,7 @@ def test_ascent_reaches_extremes_that_sampling_misses():
     assert (values.min(), values.max()) == (-n / 2, n / 2) and np.ptp(sampled) < n / 3
 
 
+@pytest.mark.slow
 def test_a_dense_cubic_stays_in_float32():
     rng, monomials = np.random.default_rng(0), itertools.combinations_with_replacement(range(15), 3)
     text = " ".join(f"{rng.normal():+.3f}*x{i}*x{j}*x{k}" for i, j, k in monomials)

@@ -41,6 +41,7 @@ def outcomes(reader, samples):
     return results
 
 
+@pytest.mark.slow
 def test_scraps_of_text():
     rng = random.Random(0)
     texts = ["".join(rng.choices(SCRAPS, k=rng.randint(1, 6))) for _ in range(400)]

@@ -205,6 +205,7 @@ def test_what_numpy_prints():
     assert 0 < count_read(samples) < len(samples)
 
 
+@pytest.mark.slow
 def test_a_line_that_is_cut_anywhere():
     text, value = "f = -1.5e-3*x**2*(y - -12) + 2.5d0*y.^2 - 0.5E+01", 4.99625
     marks = ("\n", "\\\n", " ...\n", "&\n&", "\n     &")

@@ -255,6 +255,7 @@ def test_fuzzed_text(model, name, share, cut, new):
     ends_well(with_metadata(model, **{name: text[:at] + new + text[at + cut :]}))
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(["clamp", "linear-spline", "schedule-mlp"]), st.integers(0, 2**32).map(Random))
 def test_fuzzed_tables(model, random):

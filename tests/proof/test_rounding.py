@@ -12,6 +12,7 @@ from polyrelu_runtime.file import modelfile
 from polyrelu_runtime.proof.arithmetic import Arithmetic
 
 
+@pytest.mark.slow
 def test_every_float32_input_over_three_binades():
     model = polyrelu.compile("x^2 - 3*x", domain=(0.5, 4), eps=2e-3, dtype="float32", effort=0)
     first, last = np.array([0.5, 4], np.float32).view(np.int32).tolist()

@@ -63,6 +63,7 @@ def test_the_samples_of_format_2_cover_each_table_and_rule():
     assert {n for draft in drafts for n in Counter(draft.parts["node"].tolist()).values()} == {1, 2}
 
 
+@pytest.mark.slow
 def test_no_mutant_breaks_the_bound_that_is_proven_of_it():
     found = list(trials(len(TURNS), seed=1))
     assert [mutant for mutant in found if (mutant.share or 0) > 1] == []
@@ -81,6 +82,7 @@ def test_the_mutants_expose_a_checker_that_understates_a_lanes_error(monkeypatch
     assert any((mutant.share or 0) > 1 for mutant in trials(200, seed=1))
 
 
+@pytest.mark.slow
 def test_the_mutants_expose_a_checker_that_understates_a_curves_miss(monkeypatch):
     honest = curve._miss
 
