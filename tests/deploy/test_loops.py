@@ -274,3 +274,11 @@ def test_marabous_python_interface_reads_a_loop(ceiling, answer, tmp_path):
         "print(network.solve(propertyFilename=sys.argv[2], options=Marabou.createOptions(verbosity=0))[0])"
     )
     assert python("-c", code, query.network, query.property).stdout.split()[-1] == answer
+
+
+def test_a_compiled_controller_may_use_pi(tmp_path):
+    plant = polyrelu.compile("xn = x/2 + u/4", variables="x,u", effort=0).to_bytes()
+    for gain, saturates in (("1/2", False), ("1", True)):
+        law = polyrelu.compile(f"u = {gain}*sin(pi*x)", eps=0.02, effort=0).to_bytes()
+        query = to_vnnlib(plant, tmp_path / "q.vnnlib", ["xn <= 1"], steps=2, controller=law)
+        assert any("saturates" in note for note in query.notes) == saturates

@@ -11,11 +11,11 @@ import numpy as np
 from polyrelu_runtime.errors import InputError, listing
 from polyrelu_runtime.file.container import ModelSource, name_of, read_bytes
 from polyrelu_runtime.file.statement import Statement
-from polyrelu_runtime.function.operations import on_arrays
 from polyrelu_runtime.function.problem import Problem
 from polyrelu_runtime.proof import verify
 from polyrelu_runtime.proof.arithmetic import Floats
 
+from ...analysis.values import of_formula
 from ...frontend import read
 from ...frontend.source import is_compiled, is_onnx
 from .assembly import Assembly
@@ -41,8 +41,8 @@ class Controller:
         lo, hi = box[self.reads].T
         states = np.random.default_rng(0).uniform(lo, hi, (SAMPLES, len(self.reads)))
         columns = np.clip(states, *np.array(self.problem.box, float).T).T
-        values = self.problem.formula.fold(list(columns), np.float64, on_arrays)
-        extremes = np.array([(np.min(values[k]), np.max(values[k])) for k in self.gives])
+        values = of_formula(self.problem.formula, columns)[self.gives]
+        extremes = np.c_[values.min(1), values.max(1)]
         near = EDGE * np.ptp(box[count:], axis=1) + (0 if self.bound is None else self.bound[self.gives])
         touching = abs(extremes - box[count:]).min(1) <= near
         return [name for name, touches in zip(plant.variables[count:], touching, strict=True) if touches]
