@@ -22,9 +22,8 @@ from .sampling import Floats
 
 Treatment = Literal["product", "part", "maximum", "norm", "left out"]
 Gains = dict[int, Floats]  # by output: how much of a node's error reaches it, on each small box
-NOTHING = (
-    1e-250  # the size of a range that is zero but for the checker's slack, as of a ReLU that is never on
-)
+# The size of a range that is zero but for the checker's slack, as of a ReLU that is never on.
+NOTHING = 1e-250
 
 
 @lru_cache(16)

@@ -37,6 +37,10 @@ MOST_CLIMBED, CLIMBING_WORK, CLIMBING_ROUNDS, MOST_CLIMBING_INPUTS = 2e6, 4e9, 1
 FEW_OUTPUTS, HIGHEST_ASCENDED = 20, 8
 
 
+def highest_degree(outputs: Sequence[Terms]) -> int:
+    return max((sum(n for _, n in key) for terms in outputs for key in terms), default=0)
+
+
 class Target:
     """`formula` is the problem's, lowered."""
 
@@ -81,7 +85,7 @@ class Target:
         found = self.expansion(True, SHORT_WORK) if len(self.formula.nodes) < MOST_NODES else None
         if found is None:
             return None
-        degree = max((sum(n for _, n in key) for terms in found for key in terms), default=0)
+        degree = highest_degree(found)
         most = MOST_TERMS if len(self.box) <= WIDE else MOST_TERMS_IF_WIDE
         if degree <= 2:
             most = MOST_TERMS_IF_QUADRATIC
@@ -172,11 +176,7 @@ class Target:
     def _ascended(self) -> Floats | None:
         """Near each output's extremes, if its terms are of a low degree. Their gradient costs little."""
         outputs = self.long_expansion
-        if (
-            not outputs
-            or max((sum(n for _, n in key) for terms in outputs for key in terms), default=0)
-            > HIGHEST_ASCENDED
-        ):
+        if not outputs or highest_degree(outputs) > HIGHEST_ASCENDED:
             return None
         box = np.array(self.box, float)
         return np.hstack(

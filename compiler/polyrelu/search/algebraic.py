@@ -15,6 +15,7 @@ from polyrelu_runtime.function.problem import Box
 from polyrelu_runtime.proof.chebyshev import Terms, to_monomials
 from polyrelu_runtime.proof.subdivision import Series, negligible
 
+from ..analysis.target import highest_degree
 from ..ir.errors import CandidateError
 from ..ir.schedule import Schedule
 from ..passes import orders
@@ -86,7 +87,7 @@ def _grouped_rows(request: Request, part: float) -> Schedule:
         outputs, box = centred, target.box
     if outputs is None:
         raise CandidateError("the polynomial is too large to expand")
-    if box and target.series and _degree(target.series) <= Algebra.HIGHEST_MONOMIAL:
+    if box and target.series and highest_degree(target.series) <= Algebra.HIGHEST_MONOMIAL:
         series, dropped = zip(*map(_thinned, target.series, part * request.eps), strict=True)
         return Schedule(
             _ordering(list(map(_monomials, series)), orders.shared_rows, box)(target.formula).formula, dropped
@@ -107,10 +108,6 @@ def _thinned(terms: Series, eps: float) -> tuple[Series, float]:
     """The large terms and the sum of the rest. Fewer terms leave less of the tolerance to each."""
     choices = (negligible(terms, share * eps) for share in Algebra.DROPPED_IF_LARGE)
     return min(choices, key=lambda each: len(each[0]) / (1 - each[1] / eps) ** Algebra.ELASTICITY)
-
-
-def _degree(outputs: Sequence[Terms]) -> int:
-    return max((orders.degree(key) for terms in outputs for key in terms), default=0)
 
 
 def _monomials(series: Series) -> Terms:
@@ -144,7 +141,7 @@ def _orderings(request: Request) -> Iterator[tuple[str, Ordering]]:
         yield f"Chebyshev division{label}", _ordering(chebyshev, orders.chebyshev_division, target.box)
         if few:
             yield f"Chebyshev tree{label}", _ordering(chebyshev, orders.chebyshev_tree, target.box)
-        if _degree(series) <= Algebra.HIGHEST_MONOMIAL:
+        if highest_degree(series) <= Algebra.HIGHEST_MONOMIAL:
             monomials = target.monomials if whole else list(map(_monomials, series))
             yield f"grouped rows{label}", _ordering(monomials, orders.rows, target.box)
             if few:

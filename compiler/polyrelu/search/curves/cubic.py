@@ -6,7 +6,6 @@ Its pieces shrink as eps^(1/4), where a quadratic spline's do as eps^(1/3). φ z
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 
 import numpy as np
 
@@ -18,8 +17,7 @@ from ..settings import Cubics
 from .curve import Curve, Option, Spline, knot
 from .folds import Fold
 from .quadratic import zigzag
-
-UNIT = ((Fraction(-1), Fraction(1)),)
+from .squares import UNIT
 
 
 def by_cubic(curves: Sequence[Curve], folds: Sequence[Fold], ceiling: float, effort: float) -> Option | None:

@@ -16,6 +16,7 @@ from polyrelu_runtime.proof.chebyshev import Key, Terms, polynomial_of, terms_of
 from polyrelu_runtime.proof.subdivision import negligible
 
 from ...analysis.sampling import Floats
+from ...analysis.target import highest_degree
 from ...passes.orders import degree, lowered
 from ..settings import Structure
 from .factors import factor_frames
@@ -77,7 +78,7 @@ def _span(curved: Sequence[Terms], variables: int, eps: Floats) -> Floats:
 
 def _frames(own: Sequence[Terms], principal: Floats) -> Iterator[Floats]:
     """Matrices that give the echelon forms and 1 from other forms and 1, beginning with the identity."""
-    rank, top = len(principal), max((degree(key) for terms in own for key in terms), default=0)
+    rank, top = len(principal), highest_degree(own)
     yield (frame := np.eye(rank + 1))
     cells = comb(rank + top, top) * sum(map(bool, own))
     if top and cells <= Structure.MOST_TURNED:
